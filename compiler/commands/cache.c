@@ -136,15 +136,28 @@ static bool is_whole(Arena *arena, const CacheEntry *entry)
            strcmp(found, expected) == 0;
 }
 
+// dlopen() knows a library by its path, so a process that had loaded this one would never see the
+// right one in its place.
+static void set_aside(Arena *arena, CacheEntry *entry)
+{
+    const char *path =
+        arena_format(arena, "%s/%ld.%s", entry->folder, (long)getpid(), path_name(entry->result));
+    if (rename(entry->result, path) == 0)
+        entry->result = path;
+}
+
 // A source that changed during the build leaves a result that is good for this once, and no record.
-static bool fill_entry(const Session *session, const Options *options, const CacheEntry *entry)
+static bool fill_entry(const Session *session, const Options *options, CacheEntry *entry)
 {
     bool is_blank = ftruncate(entry->record, 0) == 0;
     if (!child_compile(session, options, entry->result, NULL))
         return false;
     const char *key = find_key(session, options), *record = describe_result(session->arena, entry);
-    if (key && record && is_blank && strcmp(key, path_name(entry->folder)) == 0)
+    bool is_unchanged = key && strcmp(key, path_name(entry->folder)) == 0;
+    if (is_unchanged && record && is_blank)
         write_all(entry->record, record, strlen(record));
+    if (!is_unchanged && options->is_shared)
+        set_aside(session->arena, entry);
     return key;
 }
 

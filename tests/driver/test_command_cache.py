@@ -1,4 +1,5 @@
 """The build cache: when it builds again, and what it removes."""
+import ctypes
 import fcntl
 import os
 import shutil
@@ -97,15 +98,25 @@ class CacheKeys(Cached, DriverTestCase):
         self.runs(3, "-L", "early", "-lvalue", **library)
         self.runs(3, "-L", "early", "-lvalue", **{**library, "builds": False})
 
-    def test_a_source_that_changes_during_the_build(self):
-        self.write("app.kc", '#include "value.h"\n' + PRINTER)
+    def change_during_the_build(self, source):
+        self.write("app.kc", '#include "value.h"\n' + source)
         self.write("value.h", "#define VALUE 1\n")
         self.write("next.h", "#define VALUE 2\n")
         self.write("my-cc", '#!/bin/sh\ncase "$*" in *" -c "*) [ ! -e next.h ] || '
                    'mv next.h value.h ;; esac\nexec cc "$@"\n', mode=0o755)
+
+    def test_a_source_that_changes_during_the_build(self):
+        self.change_during_the_build(PRINTER)
         self.runs(2, "--cc=./my-cc", builds=True)
         self.write("value.h", "#define VALUE 1\n")
         self.runs(1, "--cc=./my-cc", builds=True)
+
+    def test_a_library_from_such_a_build_hides_no_later_one(self):
+        self.change_during_the_build("int value(void) { return VALUE; }\n")
+        flags = ["-shared", "-fPIC", "--cc=./my-cc"]
+        self.assertEqual(ctypes.CDLL(self.path(*flags)).value(), 2)
+        self.write("value.h", "#define VALUE 1\n")
+        self.assertEqual(ctypes.CDLL(self.path(*flags)).value(), 1)
 
 
 class CacheFiles(Cached, DriverTestCase):

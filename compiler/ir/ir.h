@@ -512,6 +512,8 @@ void ir_visit_reads(const IrStmt *stmt, void (*visit)(IrVar *var, void *data), v
 // Whether those would meet this variable.
 bool ir_uses_var(const IrExpr *expr, const IrVar *var);
 bool ir_reads_var(const IrStmt *stmt, const IrVar *var);
+// Maps each variable that the loop sets to the one statement that does, or to the loop for several.
+Map ir_find_setters(Arena *arena, const IrStmt *loop);
 
 // Aborts, naming `stage`, if a kernel breaks a rule of this file.
 void ir_verify(Context *context, const IrUnit *unit, const char *stage);

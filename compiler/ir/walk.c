@@ -209,6 +209,27 @@ const IrStmt *ir_find_gpu_call(const IrKernel *kernel, GpuNeed need)
     return search.found;
 }
 
+typedef struct Setters {
+    Arena *arena;
+    const IrStmt *loop;
+    Map map;
+} Setters;
+
+static void note_setter(IrStmt *stmt, void *data)
+{
+    Setters *setters = data;
+    if (stmt->var)
+        map_put_pointer(setters->arena, &setters->map, stmt->var,
+                        map_get_pointer(&setters->map, stmt->var) ? setters->loop : stmt);
+}
+
+Map ir_find_setters(Arena *arena, const IrStmt *loop)
+{
+    Setters setters = {.arena = arena, .loop = loop};
+    ir_visit_tree(loop, note_setter, &setters);
+    return setters.map;
+}
+
 bool ir_is_assembly(const IrStmt *stmt)
 {
     return stmt->kind == IR_CALL && stmt->call.builtin->effect == EFFECT_ASSEMBLY;

@@ -21,21 +21,13 @@ typedef struct Survey {
     Arena *arena;
     const Intervals *intervals;
     const IrStmt *loop;
-    Map setters;               // from a variable to its only assignment, or to the loop for several
+    Map setters;
     IrStmtList moves;          // the assignments that every trip makes
     VEC(const IrExpr *) tests; // the comparisons that every trip passes
     const IrVar *counter;      // the one being tried
 } Survey;
 
 // What every trip does
-
-static void note_setter(IrStmt *stmt, void *data)
-{
-    Survey *survey = data;
-    if (stmt->var)
-        map_put_pointer(survey->arena, &survey->setters, stmt->var,
-                        map_get_pointer(&survey->setters, stmt->var) ? survey->loop : stmt);
-}
 
 static void add_tests(Survey *survey, const IrExpr *holds)
 {
@@ -243,7 +235,7 @@ bool loop_surely_ends(Arena *arena, const Intervals *intervals, const IrStmt *lo
     if (ir_is_integer_constant(loop->loop.condition, false))
         return true;
     Survey survey = {.arena = arena, .intervals = intervals, .loop = loop};
-    ir_visit_tree(loop, note_setter, &survey);
+    survey.setters = ir_find_setters(arena, loop);
     add_tests(&survey, loop->loop.condition);
     survey_list(&survey, &loop->loop.step);
     survey_list(&survey, &loop->loop.head);

@@ -16,23 +16,13 @@ struct Pipeline {
     Lowering *lowering;
     const IrStmt *loop;
     TileQueue *queue;
-    Map assignments; // from a variable to the one statement of the loop that sets it, or the loop
+    Map setters;
     const IrStmt *step;
     IrVar *ahead;
     IrExpr *condition, *next; // of the counter ahead
     VEC(Fetch) fetches;
     long scratch_before;
 };
-
-static void note_assignment(IrStmt *stmt, void *data)
-{
-    Pipeline *pipeline = data;
-    if (!stmt->var)
-        return;
-    bool is_only = !map_get_pointer(&pipeline->assignments, stmt->var) && stmt->kind == IR_ASSIGN;
-    map_put_pointer(pipeline->lowering->arena, &pipeline->assignments, stmt->var,
-                    is_only ? stmt : pipeline->loop);
-}
 
 // The expression for the trip ahead, or NULL. `budget` bounds its size.
 static IrExpr *look_ahead(Pipeline *pipeline, IrExpr *expr, int *budget)
@@ -41,10 +31,13 @@ static IrExpr *look_ahead(Pipeline *pipeline, IrExpr *expr, int *budget)
     if (--*budget < 0)
         return NULL;
     if (expr->op == IR_VAR) {
-        const IrStmt *set = map_get_pointer(&pipeline->assignments, expr->var);
+        const IrStmt *set = map_get_pointer(&pipeline->setters, expr->var);
         if (set == pipeline->step)
             return ir_use(arena, pipeline->ahead);
-        return !set ? expr : set->declares ? look_ahead(pipeline, set->value, budget) : NULL;
+        if (!set)
+            return expr;
+        return set->kind == IR_ASSIGN && set->declares ? look_ahead(pipeline, set->value, budget)
+                                                       : NULL;
     }
     if (may_divide_by_zero(expr))
         return NULL;
@@ -76,10 +69,10 @@ static bool find_counter(Pipeline *pipeline)
     Arena *arena = pipeline->lowering->arena;
     const IrStmt *loop = pipeline->loop;
     IrStmtList step = flattened(pipeline->lowering, &loop->loop.step);
-    ir_visit_tree(loop, note_assignment, pipeline);
+    pipeline->setters = ir_find_setters(arena, loop);
     pipeline->step = step.count ? step.items[step.count - 1] : NULL;
     if (!pipeline->step || pipeline->step->kind != IR_ASSIGN || pipeline->step->declares ||
-        map_get_pointer(&pipeline->assignments, pipeline->step->var) != pipeline->step)
+        map_get_pointer(&pipeline->setters, pipeline->step->var) != pipeline->step)
         return false;
     const IrVar *counter = pipeline->step->var;
     pipeline->ahead =

@@ -75,12 +75,14 @@ static void adopt(Executor *executor, const IrStmt *stmt, const Known *known)
 static const Range grid_limits[3] = {{1, INT32_MAX}, {1, UINT32_MAX}, {1, UINT32_MAX}};
 static const Range range_limit = {1, (Wide)1 << 62};
 
-// A slice limits each of its extents. Shared memory limits only their product, which may be 0.
+// A slice limits each of its extents. Shared memory limits only the bytes of an array, of which
+// there are none if another extent is 0, or if an element has none.
 static Formula *extent_fact(Executor *executor, const IrObject *object, int axis)
 {
     Algebra *algebra = executor->algebra;
     Term *extent = raw_value(executor, object->extents.items[axis]);
-    Formula *is_limited = formula_within(algebra, extent, (Range){0, KC_ABI_MAX_BYTES});
+    Range limit = {0, object->element->size ? KC_ABI_MAX_BYTES : INT64_MAX};
+    Formula *is_limited = formula_within(algebra, extent, limit);
     for (int other = 0; object->space != IR_SPACE_GLOBAL && other < object->extents.count; other++)
         if (other != axis)
             is_limited =

@@ -76,6 +76,8 @@ static void count_all_uses(const TilePrinter *tiles)
             count_expr_uses(printer, step->section->axes[axis].start);
         if (step->section && step->section->pad)
             count_expr_uses(printer, step->section->pad);
+        if (step->kind == STEP_PLAN)
+            count_expr_uses(printer, ir_use(printer->arena, step->var));
         if (step->kind == STEP_IOTA)
             count_expr_uses(printer, step->expr->start);
         if (step->map.result)

@@ -77,6 +77,15 @@ static const char *corner_text(TilePrinter *tiles, const TileStep *step)
     return buffer_text(&text);
 }
 
+// As arguments, or NULL if there are none.
+static const char *fetches_text(TilePrinter *tiles, const TileStep *step)
+{
+    Buffer text = {.arena = tiles->printer->arena};
+    VEC_EACH (fetch, step->fetches)
+        buffer_printf(&text, "%s%s", text.length ? ", " : "", tile_name(tiles, *fetch, NULL));
+    return text.length ? buffer_text(&text) : NULL;
+}
+
 // Prints a call, without its last argument if that is NULL.
 #define CALL(tiles, function, ...)                                  \
     print_call(tiles, function, (const char *const[]){__VA_ARGS__}, \
@@ -275,7 +284,8 @@ static void print_dot(TilePrinter *tiles, const TileStep *dot)
         function = TEXT(tiles, "kc_tile_dot_in_parts<%s, %s, %s, %d>", layout,
                         wgmma_name(tiles, dot), is_fresh, dot->product.part);
     CALL(tiles, function, registers(tiles, dot->to), operand_text(tiles, dot, 0),
-         operand_text(tiles, dot, 1), method == TILE_BY_WGMMA ? "kc_warp" : NULL);
+         operand_text(tiles, dot, 1),
+         method == TILE_BY_WGMMA ? "kc_warp" : fetches_text(tiles, dot));
 }
 
 static void print_once(TilePrinter *tiles, const TileStep *step, const IrStmt *block)
@@ -312,12 +322,20 @@ static void print_opening(TilePrinter *tiles, const TileQueue *queue, const IrSt
     print_close(printer, "");
 }
 
-static void print_stagger(TilePrinter *tiles, const TileStep *step, const IrStmt *block)
+static void print_plan(TilePrinter *tiles, const TileStep *step)
 {
-    print_open(tiles->printer, "if (%s%s.fetches_late())", step->count ? "" : "!",
-               queue_name(tiles, step->queue));
-    print_stmts(tiles->printer, &block->block.body);
-    print_close(tiles->printer, "");
+    const char *pipeline = queue_name(tiles, step->queue);
+    const char *fetch = tile_name(tiles, step->to, TEXT(tiles, "%s_fetch", step->to->name));
+    CALL(tiles, TEXT(tiles, "const auto %s = %s.plan", fetch, pipeline),
+         shared_text(tiles, step->to, TEXT(tiles, "%s.slot_to_fill()", pipeline)),
+         section_text(tiles, step->section, step->to->element, true),
+         var_name(tiles->printer, step->var));
+}
+
+static void print_start(TilePrinter *tiles, const TileStep *step)
+{
+    if (step->fetches.count)
+        CALL(tiles, "kc_start_fetches", "0", "1", fetches_text(tiles, step));
 }
 
 static void print_acquire(TilePrinter *tiles, const TileQueue *queue)
@@ -354,14 +372,17 @@ static void print_queue_step(TilePrinter *tiles, const TileStep *step, const IrS
     const char *name = queue_name(tiles, step->queue);
     if (step->kind == STEP_OPEN)
         print_opening(tiles, step->queue, block);
-    else if (step->kind == STEP_STAGGER)
-        print_stagger(tiles, step, block);
+    else if (step->kind == STEP_PLAN)
+        print_plan(tiles, step);
+    else if (step->kind == STEP_START)
+        print_start(tiles, step);
     else if (step->kind == STEP_ACQUIRE)
         print_acquire(tiles, step->queue);
     else if (step->kind == STEP_CLAIM)
         print_line(tiles->printer, "%s.claim(%ld);", name, step->queue->loaded_bytes);
     else
-        print_line(tiles->printer, "%s.%s();", name, methods[step->kind]);
+        print_line(tiles->printer, "%s.%s(%s);", name, methods[step->kind],
+                   fetches_text(tiles, step) ?: "");
 }
 
 // The steps that move one tile.

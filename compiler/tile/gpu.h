@@ -63,6 +63,8 @@ typedef struct TileValue {
     long start, bytes;
 } TileValue;
 
+typedef VEC(const TileValue *) TileValueList;
+
 // An array with a tensor map. Its boxes lie along `row_axis` and its last axis.
 typedef struct TileTensor {
     const IrObject *array;
@@ -105,9 +107,10 @@ typedef enum {
     STEP_SYNC,
     // Queues
     STEP_OPEN,       // declares a pipeline
+    STEP_PLAN,       // declares a fetch of `section` to `to`, which is wanted if `var` is
+    STEP_BEGIN_TRIP, // frees a slot for the `fetches`; a barrier too
+    STEP_START,      // starts the `fetches`, unless a dot has taken them
     STEP_COMMIT,     // its next slot's fetches have all started
-    STEP_BEGIN_TRIP, // frees a slot; a barrier too
-    STEP_STAGGER,    // the block's statements, in the late warps if `count`, else in the rest
     STEP_CLOSE,      // waits for the rest; a barrier too
     STEP_ACQUIRE,    // waits for the slot that values of this queue then refer to
     // Hopper
@@ -127,7 +130,8 @@ typedef enum {
 typedef struct TileStep {
     TileStepKind kind;
     const TileValue *to;
-    VEC(const TileValue *) from;
+    TileValueList from;
+    TileValueList fetches; // that have been planned; a dot starts them as it goes
     const TileExpr *expr;
     const TileSection *section;
     TileMap map;

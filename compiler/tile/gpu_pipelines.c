@@ -21,6 +21,7 @@ struct Pipeline {
     IrVar *ahead;
     IrExpr *condition, *next; // of the counter ahead
     VEC(Fetch) fetches;
+    TileStep *start;
     long scratch_before;
 };
 
@@ -57,7 +58,7 @@ static IrExpr *ahead(Pipeline *pipeline, IrExpr *expr)
     return look_ahead(pipeline, expr, &budget);
 }
 
-static IrVar *new_counter(Arena *arena, const char *name, const IrType *type)
+static IrVar *new_local(Arena *arena, const char *name, const IrType *type)
 {
     IrVar *var = NEW(arena, IrVar);
     *var = (IrVar){.id = -1, .kind = IR_VAR_LOCAL, .name = name, .type = type};
@@ -76,7 +77,7 @@ static bool find_counter(Pipeline *pipeline)
         return false;
     const IrVar *counter = pipeline->step->var;
     pipeline->ahead =
-        new_counter(arena, arena_format(arena, "%s_ahead", counter->name), counter->type);
+        new_local(arena, arena_format(arena, "%s_ahead", counter->name), counter->type);
     pipeline->condition = ahead(pipeline, loop->loop.condition);
     pipeline->next = ahead(pipeline, pipeline->step->value);
     return pipeline->condition && pipeline->next;
@@ -139,18 +140,30 @@ static IrStmt *new_assign(const Pipeline *pipeline, IrVar *var, IrExpr *value, b
     return stmt;
 }
 
+// Returns the list that runs if the condition holds.
+static IrStmtList *add_branch(const Pipeline *pipeline, IrExpr *condition)
+{
+    Lowering *lowering = pipeline->lowering;
+    IrStmt *branch = ir_new_stmt(lowering->arena, IR_IF, pipeline->loop->location);
+    branch->branch.condition = condition;
+    VEC_PUSH(lowering->arena, *lowering->out, branch);
+    return &branch->branch.then;
+}
+
+static void move_ahead(const Pipeline *pipeline, IrStmtList *out)
+{
+    VEC_PUSH(pipeline->lowering->arena, *out,
+             new_assign(pipeline, pipeline->ahead, pipeline->next, false));
+}
+
 static void fetch_ahead(Lowering *lowering, const Pipeline *pipeline)
 {
-    IrStmt *branch = ir_new_stmt(lowering->arena, IR_IF, pipeline->loop->location);
     IrStmtList *outer = lowering->out;
-    branch->branch.condition = pipeline->condition;
-    lowering->out = &branch->branch.then;
+    lowering->out = add_branch(pipeline, pipeline->condition);
     VEC_EACH (fetch, pipeline->fetches)
         add_step(lowering, STEP_FETCH, fetch->to, NULL)->section = fetch->section;
-    VEC_PUSH(lowering->arena, branch->branch.then,
-             new_assign(pipeline, pipeline->ahead, pipeline->next, false));
+    move_ahead(pipeline, lowering->out);
     lowering->out = outer;
-    VEC_PUSH(lowering->arena, *outer, branch);
     add_queue_step(lowering, STEP_COMMIT, pipeline->queue);
 }
 
@@ -185,40 +198,41 @@ Pipeline *open_pipeline(Lowering *lowering, const IrStmt *loop)
     return pipeline;
 }
 
-// A block this large has a multiprocessor to itself. Half of its warps then fetch at the end of a
-// trip, so that each half keeps the tensor cores busy while the other works out addresses.
-static bool staggers(const Lowering *lowering)
+// The plans come before the barrier, where other warps still keep the tensor cores busy.
+void begin_trip(Lowering *lowering, Pipeline *pipeline)
 {
-    return lowering->tuning.turns && lowering->schedule->threads >= 2 * TILE_WARPGROUP;
-}
-
-static void fetch_in_half(Lowering *lowering, const Pipeline *pipeline, bool is_late)
-{
-    IrStmtList *outer = lowering->out;
-    TileStep *step = add_step(lowering, STEP_STAGGER, NULL, NULL);
-    step->queue = pipeline->queue;
-    step->count = is_late;
-    lowering->out = &last_block(lowering)->block.body;
-    fetch_ahead(lowering, pipeline);
-    lowering->out = outer;
-}
-
-void begin_trip(Lowering *lowering, const Pipeline *pipeline)
-{
+    Arena *arena = lowering->arena;
     lowering->location = pipeline->loop->location;
-    add_queue_step(lowering, STEP_BEGIN_TRIP, pipeline->queue);
-    if (staggers(lowering))
-        fetch_in_half(lowering, pipeline, false);
-    else
-        fetch_ahead(lowering, pipeline);
+    IrVar *goes_on = new_local(arena, "goes_on", &ir_bool);
+    VEC_PUSH(arena, *lowering->out, new_assign(pipeline, goes_on, pipeline->condition, true));
+    TileValueList planned = {0};
+    VEC_EACH (fetch, pipeline->fetches) {
+        TileStep *plan = add_step(lowering, STEP_PLAN, fetch->to, NULL);
+        plan->queue = pipeline->queue;
+        plan->section = fetch->section;
+        plan->var = goes_on;
+        VEC_PUSH(arena, planned, fetch->to);
+    }
+    move_ahead(pipeline, add_branch(pipeline, ir_use(arena, goes_on)));
+    add_queue_step(lowering, STEP_BEGIN_TRIP, pipeline->queue)->fetches = planned;
+    pipeline->start = add_queue_step(lowering, STEP_START, pipeline->queue);
+    pipeline->start->fetches = planned;
     add_queue_step(lowering, STEP_ACQUIRE, pipeline->queue);
 }
 
+// The first dot on tensor cores that every trip runs takes the fetches over.
 void end_trip(Lowering *lowering, const Pipeline *pipeline)
 {
+    VEC_EACH (stmt, *lowering->out) {
+        TileStep *step = map_get_pointer(&lowering->schedule->steps, *stmt);
+        if (step && step->kind == STEP_DOT && step->product.method == TILE_BY_MMA) {
+            step->fetches = pipeline->start->fetches;
+            pipeline->start->fetches = (TileValueList){0};
+            break;
+        }
+    }
     lowering->location = pipeline->loop->location;
-    if (staggers(lowering))
-        fetch_in_half(lowering, pipeline, true);
+    add_queue_step(lowering, STEP_COMMIT, pipeline->queue);
 }
 
 // The slots follow the loop's own scratch memory, and overlap that of other statements.

@@ -49,7 +49,6 @@ typedef enum { FEED_OPERANDS, FEED_LOOPS_AND_ROWS, FEED_ALL } FeedReach;
 
 typedef VEC(Feed) FeedList;
 typedef VEC(TileQueue *) QueueList;
-typedef VEC(const TileValue *) ValueList;
 
 // Choices that only measurement can make. KERNELC_TILE_TUNING overrides them.
 typedef struct Tuning {
@@ -89,7 +88,7 @@ typedef struct Lowering {
     const TileQueue *awaited;   // the statement's ring, until a step needs its slot
     const IrStmt *flying_stmt;  // whose product may stay in flight
     const TileValue *in_flight; // the sum that wgmma may still be writing
-    ValueList flying_sums;      // all that the innermost loop may leave so
+    TileValueList flying_sums;  // all that the innermost loop may leave so
     QueueList held;             // rings that may have a retired slot
 } Lowering;
 
@@ -162,7 +161,7 @@ const TileLayout *own_layout(Lowering *lowering, const TileExpr *expr);
 
 TileStep *add_step(Lowering *lowering, TileStepKind kind, const TileValue *to,
                    const TileValue *from);
-void add_queue_step(Lowering *lowering, TileStepKind kind, const TileQueue *queue);
+TileStep *add_queue_step(Lowering *lowering, TileStepKind kind, const TileQueue *queue);
 // The block of the last step.
 IrStmt *last_block(const Lowering *lowering);
 TileValue *declare_registers(Lowering *lowering, const char *name, const IrType *element,
@@ -230,7 +229,7 @@ typedef struct Pipeline Pipeline;
 
 // Starts to fetch for the loop's first trips. Returns NULL if nothing can be fetched ahead.
 Pipeline *open_pipeline(Lowering *lowering, const IrStmt *loop);
-void begin_trip(Lowering *lowering, const Pipeline *pipeline);
+void begin_trip(Lowering *lowering, Pipeline *pipeline);
 void end_trip(Lowering *lowering, const Pipeline *pipeline);
 void close_pipeline(Lowering *lowering, Pipeline *pipeline);
 

@@ -168,8 +168,8 @@ static void lower_loop(Lowering *lowering, const IrStmt *loop)
     IrStmtList *outer = lowering->out;
     lower_into(lowering, &loop->loop.head, &copy->loop.head, NULL);
     lower_into(lowering, &loop->loop.step, &copy->loop.step, NULL);
-    ValueList outer_sums = lowering->flying_sums;
-    lowering->flying_sums = (ValueList){0};
+    TileValueList outer_sums = lowering->flying_sums;
+    lowering->flying_sums = (TileValueList){0};
     assume_in_flight(lowering, loop);
     const TileValue *in_flight = lowering->in_flight;
     VEC_EACH (sum, lowering->flying_sums)

@@ -29,9 +29,11 @@ TileStep *add_step(Lowering *lowering, TileStepKind kind, const TileValue *to,
     return step;
 }
 
-void add_queue_step(Lowering *lowering, TileStepKind kind, const TileQueue *queue)
+TileStep *add_queue_step(Lowering *lowering, TileStepKind kind, const TileQueue *queue)
 {
-    add_step(lowering, kind, NULL, NULL)->queue = queue;
+    TileStep *step = add_step(lowering, kind, NULL, NULL);
+    step->queue = queue;
+    return step;
 }
 
 IrStmt *last_block(const Lowering *lowering)

@@ -125,9 +125,11 @@ KC_INLINE void kc_multiply_blocks(T *sum, const unsigned (&a)[4], const unsigned
     }
 }
 
-// On tensor cores.
-template <class Layout, kc_format A, kc_format B, class T, class Left, class Right>
-KC_INLINE void kc_tile_dot(T (&sum)[Layout::count], const Left &left, const Right &right)
+// On tensor cores. It starts a part of the fetches in each step.
+template <class Layout, kc_format A, kc_format B, class T, class Left, class Right,
+          class... Fetches>
+KC_INLINE void kc_tile_dot(T (&sum)[Layout::count], const Left &left, const Right &right,
+                           const Fetches &...fetches)
 {
     using Rows = typename Layout::rows;
     using Columns = typename Layout::columns;
@@ -149,6 +151,8 @@ KC_INLINE void kc_tile_dot(T (&sum)[Layout::count], const Left &left, const Righ
                     kc_multiply_blocks<A, B, Columns::count>(
                         sum + (l * Rows::count + 2 * i) * Columns::count + 4 * j, a[i], b);
             }
+            if (l == 0)
+                kc_start_fetches(step, Left::steps, fetches...);
         }
     }
 }

@@ -107,6 +107,20 @@ KC_INLINE void kc_copy_async(unsigned to, const void *from, bool is_there)
 #endif
 }
 
+// The same under a condition, but with no branch.
+KC_INLINE void kc_copy_async_if(bool is_wanted, unsigned to, const void *from, bool is_there)
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("{\n.reg .pred wanted;\nsetp.ne.b32 wanted, %3, 0;\n"
+                 "@wanted cp.async.cg.shared.global [%0], [%1], 16, %2;\n}" ::"r"(to),
+                 "l"(from), "r"(is_there ? 16 : 0), "r"((int)is_wanted)
+                 : "memory");
+#else
+    if (is_wanted)
+        kc_copy_async(to, from, is_there);
+#endif
+}
+
 KC_INLINE void kc_commit_copies()
 {
 #if __CUDA_ARCH__ >= 800

@@ -204,10 +204,12 @@ KC_INLINE void kc_tile_fetch(Shared to, const kc_section<const T> &from)
     kc_await_copies<0>();
 }
 
-// A pipeline fetches in three places, which share this code.
+// A pipeline fetches in several places, which share this code.
 template <int Threads, class Shared, class T>
-__device__ __noinline__ void kc_fetch_misaligned(Shared to, kc_section<const T> from)
+__device__ __noinline__ void kc_fetch_apart(Shared to, kc_section<const T> from)
 {
+    if (kc_fetch_aligned<Threads>(to, from))
+        return;
     if (from.columns.stride == 1 && from.has_margin(32 / sizeof(T)))
         kc_fetch_straddles<Threads>(to, from);
     else
@@ -219,7 +221,42 @@ template <int Threads, class Shared, class T>
 KC_INLINE void kc_tile_fetch_ahead(Shared to, const kc_section<const T> &from)
 {
     if (!kc_fetch_aligned<Threads>(to, from))
-        kc_fetch_misaligned<Threads>(to, from);
+        kc_fetch_apart<Threads>(to, from);
+}
+
+// A fetch for a later trip. An aligned one is woven into a dot: it starts in parts and without
+// branches, so that the work on its addresses fills the waits for the tensor cores.
+template <int Threads, class Shared, class T> struct kc_fetch {
+    Shared to;
+    kc_section<const T> from;
+    bool is_woven, is_apart;
+    __device__ __forceinline__ void start(int part, int parts) const
+    {
+        constexpr int count = Shared::bytes / 16, turns = (count + Threads - 1) / Threads;
+        const int each = (turns + parts - 1) / parts;
+#pragma unroll
+        for (int i = 0; i < each; i++) {
+            const int first = (part * each + i) * Threads;
+            kc_place place = kc_fetched_place<Threads, Shared>(first);
+            if (first < count)
+                kc_copy_async_if(is_woven &
+                                     (first + Threads <= count || first + threadIdx.x < count),
+                                 to.address(place),
+                                 (const void *)kc_fetched_address<Threads, Shared>(from, first),
+                                 from.has(place));
+        }
+    }
+    __device__ __forceinline__ void run_if_apart() const
+    {
+        if (is_apart)
+            kc_fetch_apart<Threads>(to, from);
+    }
+};
+
+template <class... Fetches>
+KC_INLINE void kc_start_fetches(int part, int parts, const Fetches &...fetches)
+{
+    (fetches.start(part, parts), ...);
 }
 
 // Slots for the operands of a loop's next trips, which the threads that compute also fill. The
@@ -230,17 +267,22 @@ template <int Threads, int Start, int SlotBytes> struct kc_pipeline {
     {
         return Start + filling * SlotBytes;
     }
-    __device__ __forceinline__ bool fetches_late() const
+    template <class Shared, class T>
+    __device__ __forceinline__ kc_fetch<Threads, Shared, T>
+    plan(Shared to, const kc_section<const T> &from, bool is_wanted) const
     {
-        return stages > 2 && threadIdx.x >= Threads / 2;
+        bool can_weave = (stages > 1) & from.moves_by(16 / sizeof(T));
+        return {to, from, is_wanted && can_weave, is_wanted && !can_weave};
     }
     __device__ __forceinline__ void commit()
     {
         kc_commit_copies();
         filling = filling + 1 == stages ? 0 : filling + 1;
     }
-    // Waits until this trip's slot is full, unless it is the only one, and the last trip's is free.
-    __device__ __forceinline__ void begin_trip() const
+    // Waits until this trip's slot is full, and the last trip's is free. If there is only one, the
+    // fetches are for this trip.
+    template <class... Fetches>
+    __device__ __forceinline__ void begin_trip(const Fetches &...fetches) const
     {
         if (stages == 4)
             kc_await_copies<2>();
@@ -249,13 +291,16 @@ template <int Threads, int Start, int SlotBytes> struct kc_pipeline {
         else
             kc_await_copies<0>();
         kc_tile_sync<Threads>();
+        if (!(fetches.is_apart | ...))
+            return;
+        (fetches.run_if_apart(), ...);
+        if (stages == 1) {
+            kc_commit_copies();
+            close();
+        }
     }
     __device__ __forceinline__ unsigned acquire()
     {
-        if (stages == 1) {
-            kc_await_copies<0>();
-            kc_tile_sync<Threads>();
-        }
         unsigned slot = Start + reading * SlotBytes;
         reading = reading + 1 == stages ? 0 : reading + 1;
         return slot;

@@ -292,11 +292,13 @@ def measure(options):
     rows, status = [], 0
     for job in jobs:
         try:
-            rows += job()
+            measured = job()
         except Failure as failure:
             print(failure, file=sys.stderr)
-            rows += failure.rows
-            status = 1
+            measured, status = failure.rows, 1
+        for row in measured:  # a run that is cut short still shows these
+            print(*row.cells(), sep="  ", file=sys.stderr)
+        rows += measured
     if rows:
         print_table(rows)
         print_mean_of_twins(rows)

@@ -72,7 +72,7 @@ static void test_missing(const char *variable, const char *message, const char *
     EXPECT(multiply() == KC_OK);
 }
 
-#define TEST_HANDLE(function)                                       \
+#define TEST_HANDLE(function, has_stream)                           \
     do {                                                            \
         begin_case(#function);                                      \
         if (is_on_cpu()) {                                          \
@@ -82,7 +82,8 @@ static void test_missing(const char *variable, const char *message, const char *
         }                                                           \
         const void *first = function();                             \
         kc_stream_use(other);                                       \
-        EXPECT(first &&function() && function() != first);          \
+        EXPECT(first != NULL && function() != NULL);                \
+        EXPECT(!(has_stream) || function() != first);               \
         kc_stream_use(NULL);                                        \
         EXPECT(function() == first);                                \
     } while (0)
@@ -101,12 +102,12 @@ int main(void)
             "kc_gemm: cuBLAS cannot be loaded (KC_CUBLAS names its file); tried libcublas.so.1",
             "/lib/libcublas.so.12");
     kc_stream other = kc_stream_new();
-    TEST_HANDLE(kc_cublas_handle);
-    TEST_HANDLE(kc_cublaslt_handle);
-    TEST_HANDLE(kc_curand_handle);
-    TEST_HANDLE(kc_cudnn_handle);
-    TEST_HANDLE(kc_cusparse_handle);
-    TEST_HANDLE(kc_cusolver_handle);
+    TEST_HANDLE(kc_cublas_handle, true);
+    TEST_HANDLE(kc_cublaslt_handle, false); // cuBLASLt may give all callers the same
+    TEST_HANDLE(kc_curand_handle, true);
+    TEST_HANDLE(kc_cudnn_handle, true);
+    TEST_HANDLE(kc_cusparse_handle, true);
+    TEST_HANDLE(kc_cusolver_handle, true);
     if (!is_on_cpu())
         test_python_packages();
     return end_tests();

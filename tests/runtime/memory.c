@@ -193,6 +193,7 @@ static void test_wrap(void)
     if (!is_on_gpu())
         return;
     int host[4];
+    CHECK(kc_free(y) == KC_OK); // it may lie right after the other
     CHECK_FAILS(kc_wrap(int, host, 4), KC_ERROR_ARGUMENT, "for host memory, call kc_pin");
     CHECK_FAILS(kc_wrap(int, address + 1000, 25), KC_ERROR_SHAPE, "its memory ends after 96");
     if (!find_double())

@@ -193,11 +193,19 @@ void emit_cuda(Context *context, const IrUnit *unit, const EmitOptions *options,
 {
     static const PrinterHooks hooks = {
         .statement = print_special, .access = hinted_load, .fault = print_fault};
-    static const char *const preludes[] = {
-        prelude_cuda_cuh,          prelude_small_floats_h,       prelude_cuda_intrinsics_cuh,
-        prelude_cuda_loop_cuh,     prelude_cuda_together_cuh,    prelude_cuda_tile_ptx_cuh,
-        prelude_cuda_tile_cuh,     prelude_cuda_tile_shared_cuh, prelude_cuda_tile_sums_cuh,
-        prelude_cuda_tile_dot_cuh, prelude_cuda_tile_hopper_cuh, NULL};
+    static const char *const preludes[] = {prelude_cuda_cuh,
+                                           prelude_small_floats_h,
+                                           prelude_cuda_intrinsics_cuh,
+                                           prelude_cuda_loop_cuh,
+                                           prelude_cuda_together_cuh,
+                                           prelude_cuda_tile_ptx_cuh,
+                                           prelude_cuda_tile_cuh,
+                                           prelude_cuda_tile_shared_cuh,
+                                           prelude_cuda_tile_pipeline_cuh,
+                                           prelude_cuda_tile_sums_cuh,
+                                           prelude_cuda_tile_dot_cuh,
+                                           prelude_cuda_tile_hopper_cuh,
+                                           NULL};
     Printer *printer = printer_new(context, unit, &hooks, true);
     printer->has_exact_lines = options->has_exact_lines;
     VEC_EACH (kernel, unit->kernels) {

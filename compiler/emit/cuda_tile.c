@@ -76,7 +76,7 @@ static void count_all_uses(const TilePrinter *tiles)
             count_expr_uses(printer, step->section->axes[axis].start);
         if (step->section && step->section->pad)
             count_expr_uses(printer, step->section->pad);
-        if (step->kind == STEP_PLAN)
+        if (step->kind == STEP_BEGIN_TRIP)
             count_expr_uses(printer, ir_use(printer->arena, step->var));
         if (step->kind == STEP_IOTA)
             count_expr_uses(printer, step->expr->start);
@@ -269,6 +269,18 @@ static void print_roles(TilePrinter *tiles)
     print_close(printer, "");
 }
 
+// A block whose sums take half of all registers has a multiprocessor to itself. Unless ptxas is
+// told so, it adds instructions to save registers.
+static const char *portable_bounds(Arena *arena, const TileSchedule *schedule)
+{
+    enum { REGISTERS = 1 << 16 };
+    bool is_alone = false;
+    VEC_EACH (step, schedule->all_steps)
+        is_alone |= (*step)->kind == STEP_DOT &&
+                    2 * schedule->threads * tile_layout_count((*step)->to->layout) >= REGISTERS;
+    return arena_format(arena, is_alone ? "%d, 1" : "%d", schedule->threads);
+}
+
 static void print_hopper_signature(TilePrinter *tiles, const char *name)
 {
     Printer *printer = tiles->printer;
@@ -313,7 +325,7 @@ void cuda_print_tile_entry(Printer *printer, const GpuKernel *gpu, int entry)
         print_hopper_signature(&tiles, gpu->entries.items[entry]);
     } else {
         cuda_print_signature(printer, gpu, gpu->entries.items[entry],
-                             arena_format(printer->arena, "%d", tiles.schedule->threads), NULL, 0);
+                             portable_bounds(printer->arena, tiles.schedule), NULL, 0);
     }
     print_brace(printer);
     tiles.element = fresh_name(printer, "e");

@@ -32,37 +32,46 @@ static const char *queue_name(TilePrinter *tiles, const TileQueue *queue)
     return tile_name(tiles, queue, queue->name);
 }
 
-// A kc_shared_tile. One in a queue is in `slot`, or else in the slot that was acquired.
+// A kc_shared_tile. One in a queue is in `slot`, or in none for "", or else in the slot that
+// was acquired.
 static const char *shared_text(TilePrinter *tiles, const TileValue *value, const char *slot)
 {
     const int *lengths = value->arrangement.lengths;
     long start = tile_value_start(value);
     if (value->queue && !slot)
         slot = map_get_pointer(&tiles->slots, value->queue);
-    const char *where = !slot   ? TEXT(tiles, "%ld", start)
-                        : start ? TEXT(tiles, "%s + %ld", slot, start)
-                                : slot;
+    const char *where = !slot || !*slot ? TEXT(tiles, "%ld", start)
+                        : start         ? TEXT(tiles, "%s + %ld", slot, start)
+                                        : slot;
     return TEXT(tiles, "kc_shared_tile<%s, %d, %d, %d, %d>{%s}",
                 c_type_text(tiles->printer, value->element), lengths[0], lengths[1], lengths[2],
                 value->arrangement.width, where);
 }
 
-static const char *section_text(TilePrinter *tiles, const TileSection *section,
-                                const IrType *element, bool is_read)
+// It takes its starts on the `moving_axes` from a kc_moves that is called `kc_starts`.
+static const char *moving_section_text(TilePrinter *tiles, const TileSection *section,
+                                       const IrType *element, bool is_read, unsigned moving_axes)
 {
     Printer *printer = tiles->printer;
     const char *type = TEXT(tiles, "%s%s", is_read ? "const " : "", c_type_text(printer, element));
     const char *cast = element == section->array->element ? "" : TEXT(tiles, "(%s *)", type);
     Buffer text = {.arena = printer->arena};
     buffer_printf(&text, "kc_section<%s>{%s%s}", type, cast, object_name(printer, section->array));
-    for (int i = 0; i < section->rank; i++) {
+    for (int i = 0, moves = 0; i < section->rank; i++) {
         const TileAxis *axis = &section->axes[i];
         buffer_printf(&text, ".%s(%s, %s%s)", axis->length ? "take" : "pick",
-                      value_text(printer, axis->start),
+                      moving_axes >> i & 1 ? TEXT(tiles, "kc_starts.at[%d]", moves++)
+                                           : value_text(printer, axis->start),
                       axis->length ? TEXT(tiles, "%d, ", axis->length) : "",
                       value_text(printer, axis->extent));
     }
     return buffer_text(&text);
+}
+
+static const char *section_text(TilePrinter *tiles, const TileSection *section,
+                                const IrType *element, bool is_read)
+{
+    return moving_section_text(tiles, section, element, is_read, 0);
 }
 
 static const char *corner_text(TilePrinter *tiles, const TileStep *step)
@@ -77,13 +86,15 @@ static const char *corner_text(TilePrinter *tiles, const TileStep *step)
     return buffer_text(&text);
 }
 
-// As arguments, or NULL if there are none.
-static const char *fetches_text(TilePrinter *tiles, const TileStep *step)
+// Its fetches and the pipeline whose trip it ends, as arguments; or NULL if it has none.
+static const char *guests_text(TilePrinter *tiles, const TileStep *step)
 {
     Buffer text = {.arena = tiles->printer->arena};
     VEC_EACH (fetch, step->fetches)
-        buffer_printf(&text, "%s%s", text.length ? ", " : "", tile_name(tiles, *fetch, NULL));
-    return text.length ? buffer_text(&text) : NULL;
+        buffer_printf(&text, ", %s", tile_name(tiles, *fetch, NULL));
+    if (step->ended)
+        buffer_printf(&text, ", %s", queue_name(tiles, step->ended));
+    return text.length ? buffer_text(&text) + 2 : NULL;
 }
 
 // Prints a call, without its last argument if that is NULL.
@@ -285,7 +296,7 @@ static void print_dot(TilePrinter *tiles, const TileStep *dot)
                         wgmma_name(tiles, dot), is_fresh, dot->product.part);
     CALL(tiles, function, registers(tiles, dot->to), operand_text(tiles, dot, 0),
          operand_text(tiles, dot, 1),
-         method == TILE_BY_WGMMA ? "kc_warp" : fetches_text(tiles, dot));
+         method == TILE_BY_WGMMA ? "kc_warp" : guests_text(tiles, dot));
 }
 
 static void print_once(TilePrinter *tiles, const TileStep *step, const IrStmt *block)
@@ -322,20 +333,51 @@ static void print_opening(TilePrinter *tiles, const TileQueue *queue, const IrSt
     print_close(printer, "");
 }
 
+// A kc_moves: the section's starts, or else the least at which it would stick out of its array.
+static const char *moves_text(TilePrinter *tiles, const TileStep *step, bool has_starts)
+{
+    Buffer text = {.arena = tiles->printer->arena};
+    for (int i = 0; i < step->section->rank; i++) {
+        const TileAxis *axis = &step->section->axes[i];
+        if (!(step->moving_axes >> i & 1))
+            continue;
+        const char *number = value_text(tiles->printer, axis->start);
+        if (!has_starts)
+            number = TEXT(tiles, "kc_end_of_starts(%d, %s)", MAX(axis->length, 1),
+                          value_text(tiles->printer, axis->extent));
+        buffer_printf(&text, ", %s", number);
+    }
+    return TEXT(tiles, "kc_moves<%d>{%s}", __builtin_popcount(step->moving_axes),
+                buffer_text(&text) + 2);
+}
+
+static const char *track_name(TilePrinter *tiles, const TileStep *step)
+{
+    return tile_name(tiles, step->section, TEXT(tiles, "%s_track", step->to->name));
+}
+
+static void print_track(TilePrinter *tiles, const TileStep *step)
+{
+    const char *locate = TEXT(
+        tiles, "[&](kc_moves<%d> kc_starts) { return %s; }", __builtin_popcount(step->moving_axes),
+        moving_section_text(tiles, step->section, step->to->element, true, step->moving_axes));
+    CALL(tiles,
+         TEXT(tiles, "const auto %s = %s.track", track_name(tiles, step),
+              queue_name(tiles, step->queue)),
+         shared_text(tiles, step->to, ""), locate, moves_text(tiles, step, false));
+}
+
 static void print_plan(TilePrinter *tiles, const TileStep *step)
 {
-    const char *pipeline = queue_name(tiles, step->queue);
     const char *fetch = tile_name(tiles, step->to, TEXT(tiles, "%s_fetch", step->to->name));
-    CALL(tiles, TEXT(tiles, "const auto %s = %s.plan", fetch, pipeline),
-         shared_text(tiles, step->to, TEXT(tiles, "%s.slot_to_fill()", pipeline)),
-         section_text(tiles, step->section, step->to->element, true),
-         var_name(tiles->printer, step->var));
+    CALL(tiles, TEXT(tiles, "auto %s = %s.plan", fetch, queue_name(tiles, step->queue)),
+         track_name(tiles, step), moves_text(tiles, step, true));
 }
 
 static void print_start(TilePrinter *tiles, const TileStep *step)
 {
     if (step->fetches.count)
-        CALL(tiles, "kc_start_fetches", "0", "1", fetches_text(tiles, step));
+        CALL(tiles, "kc_start_fetches", guests_text(tiles, step));
 }
 
 static void print_acquire(TilePrinter *tiles, const TileQueue *queue)
@@ -367,13 +409,18 @@ static void print_send(TilePrinter *tiles, const TileStep *step)
 static void print_queue_step(TilePrinter *tiles, const TileStep *step, const IrStmt *block)
 {
     static const char *const methods[] = {
-        [STEP_COMMIT] = "commit",   [STEP_BEGIN_TRIP] = "begin_trip", [STEP_CLOSE] = "close",
-        [STEP_ADVANCE] = "advance", [STEP_RETIRE] = "retire",         [STEP_RELEASE] = "release"};
+        [STEP_COMMIT] = "commit",   [STEP_AWAIT] = "await",   [STEP_CLOSE] = "close",
+        [STEP_ADVANCE] = "advance", [STEP_RETIRE] = "retire", [STEP_RELEASE] = "release"};
     const char *name = queue_name(tiles, step->queue);
     if (step->kind == STEP_OPEN)
         print_opening(tiles, step->queue, block);
+    else if (step->kind == STEP_TRACK)
+        print_track(tiles, step);
     else if (step->kind == STEP_PLAN)
         print_plan(tiles, step);
+    else if (step->kind == STEP_BEGIN_TRIP)
+        CALL(tiles, TEXT(tiles, "%s.begin_trip", name), var_name(tiles->printer, step->var),
+             guests_text(tiles, step));
     else if (step->kind == STEP_START)
         print_start(tiles, step);
     else if (step->kind == STEP_ACQUIRE)
@@ -381,8 +428,7 @@ static void print_queue_step(TilePrinter *tiles, const TileStep *step, const IrS
     else if (step->kind == STEP_CLAIM)
         print_line(tiles->printer, "%s.claim(%ld);", name, step->queue->loaded_bytes);
     else
-        print_line(tiles->printer, "%s.%s(%s);", name, methods[step->kind],
-                   fetches_text(tiles, step) ?: "");
+        print_line(tiles->printer, "%s.%s();", name, methods[step->kind]);
 }
 
 // The steps that move one tile.

@@ -12,7 +12,7 @@ enum {
     SUM_ELEMENTS = 64,
     USUAL_THREADS = 256,
     MOST_THREADS = 512,
-    MOST_PIPELINE_STAGES = 4,
+    MOST_PIPELINE_STAGES = 3,
     ENOUGH_RING_STAGES = 3,
     WGMMA_ROWS = 64,
     MOST_WGMMA_ELEMENTS = 192, // of a sum, in a thread that has 232 registers

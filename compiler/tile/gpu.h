@@ -107,10 +107,12 @@ typedef enum {
     STEP_SYNC,
     // Queues
     STEP_OPEN,       // declares a pipeline
-    STEP_PLAN,       // declares a fetch of `section` to `to`, which is wanted if `var` is
-    STEP_BEGIN_TRIP, // frees a slot for the `fetches`; a barrier too
+    STEP_TRACK,      // prepares the fetches of `section` to `to`; it moves along `moving_axes`
+    STEP_PLAN,       // declares one of those fetches
+    STEP_BEGIN_TRIP, // runs the `fetches`, if `var` holds and they cannot be woven into a dot
     STEP_START,      // starts the `fetches`, unless a dot has taken them
     STEP_COMMIT,     // its next slot's fetches have all started
+    STEP_AWAIT,      // the next trip's slot is full, and the last one's free; a barrier too
     STEP_CLOSE,      // waits for the rest; a barrier too
     STEP_ACQUIRE,    // waits for the slot that values of this queue then refer to
     // Hopper
@@ -140,6 +142,8 @@ typedef struct TileStep {
     IrVar *var;
     TileValue *room;
     const TileQueue *queue;
+    const TileQueue *ended; // of a dot that holds this pipeline's STEP_COMMIT and STEP_AWAIT
+    unsigned moving_axes;   // a bit for each of the array's
     TileDot product;
     int tensor, count;
     bool is_shared; // of a request: both blocks of a cluster make it

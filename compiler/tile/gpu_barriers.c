@@ -120,8 +120,8 @@ static void walk_access(Walker *walker, IrStmt *stmt, const TileStep *step)
         return;
     // These hold a barrier. Those with a room write it before that, and read it after.
     bool meets = step->room && step->room->region;
-    if (meets || step->may_fault || step->kind == STEP_SYNC || step->kind == STEP_BEGIN_TRIP ||
-        step->kind == STEP_CLOSE)
+    if (meets || step->may_fault || step->ended || step->kind == STEP_SYNC ||
+        step->kind == STEP_AWAIT || step->kind == STEP_CLOSE)
         walker->pending = (Accesses){0};
     if (meets)
         add_access(lowering->arena, &walker->pending, shared_access(step->room, false));

@@ -10,6 +10,7 @@
 typedef struct Fetch {
     const TileValue *to;
     const TileSection *section;
+    unsigned moving_axes;
 } Fetch;
 
 struct Pipeline {
@@ -103,16 +104,18 @@ static void try_feed(Pipeline *pipeline, const IrStmt *stmt, const Feed *feed)
         fetch_once(lowering, feed);
         return;
     }
+    unsigned moving_axes = 0;
     for (int axis = 0; axis < section->rank; axis++) {
         section->axes[axis].start = ahead(pipeline, section->axes[axis].start);
         if (!section->axes[axis].start)
             return;
+        moving_axes |= (unsigned)ir_uses_var(section->axes[axis].start, pipeline->ahead) << axis;
     }
     TileValue *value = take_shared(lowering, section->array->name, feed->load->type.element,
                                    feed->arrangement, &pipeline->queue->slot_bytes);
     value->queue = pipeline->queue;
     map_put_pointer(lowering->arena, &lowering->fed, feed->load, value);
-    VEC_PUSH(lowering->arena, pipeline->fetches, (Fetch){value, section});
+    VEC_PUSH(lowering->arena, pipeline->fetches, (Fetch){value, section, moving_axes ?: 1});
 }
 
 static void note_inner_loop(IrStmt *stmt, void *is_found)
@@ -167,6 +170,15 @@ static void fetch_ahead(Lowering *lowering, const Pipeline *pipeline)
     add_queue_step(lowering, STEP_COMMIT, pipeline->queue);
 }
 
+static TileStep *add_fetch_step(const Pipeline *pipeline, TileStepKind kind, const Fetch *fetch)
+{
+    TileStep *step = add_queue_step(pipeline->lowering, kind, pipeline->queue);
+    step->to = fetch->to;
+    step->section = fetch->section;
+    step->moving_axes = fetch->moving_axes;
+    return step;
+}
+
 Pipeline *open_pipeline(Lowering *lowering, const IrStmt *loop)
 {
     Arena *arena = lowering->arena;
@@ -195,10 +207,12 @@ Pipeline *open_pipeline(Lowering *lowering, const IrStmt *loop)
     lowering->out = &last_block(lowering)->block.body;
     fetch_ahead(lowering, pipeline);
     lowering->out = outer;
+    VEC_EACH (fetch, pipeline->fetches)
+        add_fetch_step(pipeline, STEP_TRACK, fetch);
+    add_queue_step(lowering, STEP_AWAIT, pipeline->queue);
     return pipeline;
 }
 
-// The plans come before the barrier, where other warps still keep the tensor cores busy.
 void begin_trip(Lowering *lowering, Pipeline *pipeline)
 {
     Arena *arena = lowering->arena;
@@ -207,32 +221,58 @@ void begin_trip(Lowering *lowering, Pipeline *pipeline)
     VEC_PUSH(arena, *lowering->out, new_assign(pipeline, goes_on, pipeline->condition, true));
     TileValueList planned = {0};
     VEC_EACH (fetch, pipeline->fetches) {
-        TileStep *plan = add_step(lowering, STEP_PLAN, fetch->to, NULL);
-        plan->queue = pipeline->queue;
-        plan->section = fetch->section;
-        plan->var = goes_on;
+        add_fetch_step(pipeline, STEP_PLAN, fetch);
         VEC_PUSH(arena, planned, fetch->to);
     }
     move_ahead(pipeline, add_branch(pipeline, ir_use(arena, goes_on)));
-    add_queue_step(lowering, STEP_BEGIN_TRIP, pipeline->queue)->fetches = planned;
+    TileStep *begin = add_queue_step(lowering, STEP_BEGIN_TRIP, pipeline->queue);
+    begin->var = goes_on;
+    begin->fetches = planned;
     pipeline->start = add_queue_step(lowering, STEP_START, pipeline->queue);
     pipeline->start->fetches = planned;
     add_queue_step(lowering, STEP_ACQUIRE, pipeline->queue);
 }
 
-// The first dot on tensor cores that every trip runs takes the fetches over.
+static bool is_mma(const TileStep *step)
+{
+    return step && step->kind == STEP_DOT && step->product.method == TILE_BY_MMA;
+}
+
+// The trip's last dot on tensor cores, if nothing after it can read the slot.
+static TileStep *find_last_reader(const Lowering *lowering)
+{
+    for (int i = lowering->out->count - 1; i >= 0; i--) {
+        const IrStmt *stmt = lowering->out->items[i];
+        TileStep *step = map_get_pointer(&lowering->schedule->steps, stmt);
+        if (is_mma(step))
+            return step;
+        if (step ? step->kind != STEP_DECLARE && step->kind != STEP_MAP && step->kind != STEP_COPY
+                 : stmt->kind != IR_ASSIGN)
+            break;
+    }
+    return NULL;
+}
+
+// Of the dots on tensor cores that every trip runs, the first starts the fetches, and the last
+// holds the barrier.
 void end_trip(Lowering *lowering, const Pipeline *pipeline)
 {
     VEC_EACH (stmt, *lowering->out) {
         TileStep *step = map_get_pointer(&lowering->schedule->steps, *stmt);
-        if (step && step->kind == STEP_DOT && step->product.method == TILE_BY_MMA) {
+        if (is_mma(step)) {
             step->fetches = pipeline->start->fetches;
             pipeline->start->fetches = (TileValueList){0};
             break;
         }
     }
+    TileStep *last = find_last_reader(lowering);
+    if (last) {
+        last->ended = pipeline->queue;
+        return;
+    }
     lowering->location = pipeline->loop->location;
     add_queue_step(lowering, STEP_COMMIT, pipeline->queue);
+    add_queue_step(lowering, STEP_AWAIT, pipeline->queue);
 }
 
 // The slots follow the loop's own scratch memory, and overlap that of other statements.

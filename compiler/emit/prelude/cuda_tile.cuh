@@ -30,6 +30,10 @@ KC_INLINE void kc_find_indices(T within, T rows, T columns, T height, T &row, T 
 
 struct kc_place {
     int layer, row, column;
+    __device__ __forceinline__ kc_place operator+(kc_place other) const
+    {
+        return {layer + other.layer, row + other.row, column + other.column};
+    }
 };
 
 // How threads share an axis. From the lowest, the digits of a coordinate are: `Run` elements of a
@@ -157,17 +161,29 @@ KC_INLINE void kc_tile_round(T (&to)[Count], const float (&from)[Count])
 struct kc_span {
     int first = 0, count = 1;
     unsigned long stride = 0;
+    int length = 1; // of the tile
     __device__ __forceinline__ bool has(int i) const
     {
         return (unsigned)(i - first) < (unsigned)count;
     }
+    // The same in a section that is all inside, for a coordinate below `room`.
+    __device__ __forceinline__ bool covers(int i, int room) const
+    {
+        return length == room || i < length;
+    }
 };
+
+// The least start, from 0 on, at which a section sticks out of its array.
+KC_INLINE long kc_end_of_starts(int length, long extent)
+{
+    return max(extent - length + 1, 0L);
+}
 
 // Is built from an array by a call of `pick` or `take` for each axis.
 template <class T> struct kc_section {
     T *array;
     unsigned long offset = 0, array_length = 1;
-    bool exists = true;
+    bool exists = true, is_whole = true;
     kc_span layers, rows, columns;
     __device__ __forceinline__ kc_section enter(long start, long extent) const
     {
@@ -181,6 +197,7 @@ template <class T> struct kc_section {
     {
         kc_section part = enter(index, extent);
         part.exists &= (unsigned long)index < (unsigned long)extent;
+        part.is_whole &= part.exists;
         return part;
     }
     __device__ __forceinline__ kc_section take(long start, int length, long extent) const
@@ -189,7 +206,8 @@ template <class T> struct kc_section {
         int first = start >= 0 ? 0 : start < -length ? length : -start;
         int end = start >= extent ? 0 : start <= extent - length ? length : extent - start;
         part.layers = part.rows, part.rows = part.columns;
-        part.columns = {first, max(end - first, 0), 1};
+        part.columns = {first, max(end - first, 0), 1, length};
+        part.is_whole &= (unsigned long)start < (unsigned long)kc_end_of_starts(length, extent);
         return part;
     }
     __device__ __forceinline__ bool has(kc_place place) const

@@ -20,21 +20,23 @@ template <bool IsAlongK, class Shared> struct kc_shared_operand {
     __device__ __forceinline__ void load(unsigned (&to)[4], int layer, int block, int step) const
     {
         const int lane = threadIdx.x % 32;
-        const int outer = Axis::warp_start() + Axis::offset(block * 2 * Axis::run);
-        auto corner = [&](int matrix) {
-            return place(layer, outer + (IsRight ? matrix / 2 : matrix % 2) * 8,
-                         step * step_length +
-                             (IsRight ? matrix % 2 : matrix / 2) * step_length / 2);
+        const int further = Axis::offset(block * 2 * Axis::run);
+        auto first_corner = [&](int matrix) {
+            return place(layer, Axis::warp_start() + (IsRight ? matrix / 2 : matrix % 2) * 8,
+                         (IsRight ? matrix % 2 : matrix / 2) * step_length / 2);
         };
+        const kc_place move = place(0, further, step * step_length);
         if constexpr (IsAlongK || sizeof(T) == 2) {
-            kc_place first = corner(lane / 8);
-            kc_load_matrices<!IsAlongK>(to,
-                                        tile.address({layer, first.row + lane % 8, first.column}));
+            constexpr bool has_no_carry =
+                IsAlongK || Axis::warps == 1 || (Axis::inner & Axis::inner - 1) == 0;
+            kc_load_matrices<!IsAlongK>(
+                to, tile.template moved_address<has_no_carry>(
+                        first_corner(lane / 8) + kc_place{0, lane % 8, 0}, move));
         } else {
 #pragma unroll
             for (int matrix = 0; matrix < 4; matrix++) {
                 constexpr int count = 4 / sizeof(T);
-                kc_place first = corner(matrix);
+                kc_place first = first_corner(matrix) + move;
                 T elements[count];
 #pragma unroll
                 for (int j = 0; j < count; j++)
@@ -125,34 +127,44 @@ KC_INLINE void kc_multiply_blocks(T *sum, const unsigned (&a)[4], const unsigned
     }
 }
 
-// On tensor cores. It starts a part of the fetches in each step.
-template <class Layout, kc_format A, kc_format B, class T, class Left, class Right,
-          class... Fetches>
+// On tensor cores. Each of the `guests` starts a part of its work between the steps, and is told
+// when the operands have all been read. Products are then left, to run while it waits.
+template <class Layout, kc_format A, kc_format B, class T, class Left, class Right, class... Guests>
 KC_INLINE void kc_tile_dot(T (&sum)[Layout::count], const Left &left, const Right &right,
-                           const Fetches &...fetches)
+                           Guests &...guests)
 {
     using Rows = typename Layout::rows;
     using Columns = typename Layout::columns;
-    constexpr int unrolled = Left::is_shared && Left::steps > 8 ? 4 : Left::steps;
+    constexpr int steps = Left::steps, unrolled = Left::is_shared && steps > 8 ? 4 : steps;
+    constexpr int layers = Layout::layers::count, blocks = Columns::count / 4;
+    constexpr int held = sizeof...(Guests) ? 4 : 1; // blocks of the right operand
+    if constexpr (steps == 1)
+        (guests.start_part(0, 1), ...);
 #pragma unroll
-    for (int l = 0; l < Layout::layers::count; l++) {
+    for (int l = 0; l < layers; l++) {
         const int layer = Layout::layers::at(l);
 #pragma unroll unrolled
-        for (int step = 0; step < Left::steps; step++) {
-            unsigned a[Rows::count / 2][4], b[4];
+        for (int step = 0; step < steps; step++) {
+            unsigned a[Rows::count / 2][4], b[held][4];
 #pragma unroll
             for (int i = 0; i < Rows::count / 2; i++)
                 left.template load<Rows, false>(a[i], layer, i, step);
 #pragma unroll
-            for (int j = 0; j < Columns::count / 4; j++) {
-                right.template load<Columns, true>(b, layer, j, step);
+            for (int j = 0; j < blocks; j++) {
+#pragma unroll
+                for (int h = 0; h < held; h++)
+                    if (j % held == 0 && j + h < blocks)
+                        right.template load<Columns, true>(b[h], layer, j + h, step);
+                if (l == layers - 1 && step == steps - 1 && j == (blocks - 1) / held * held)
+                    (guests.after_reads(), ...);
 #pragma unroll
                 for (int i = 0; i < Rows::count / 2; i++)
                     kc_multiply_blocks<A, B, Columns::count>(
-                        sum + (l * Rows::count + 2 * i) * Columns::count + 4 * j, a[i], b);
+                        sum + (l * Rows::count + 2 * i) * Columns::count + 4 * j, a[i],
+                        b[j % held]);
             }
-            if (l == 0)
-                kc_start_fetches(step, Left::steps, fetches...);
+            if (l == 0 && step < steps - 1)
+                (guests.start_part(step, steps - 1), ...);
         }
     }
 }

@@ -11,6 +11,16 @@ template <int Threads> KC_INLINE void kc_tile_sync()
         asm volatile("bar.sync 0, %0;" ::"n"(Threads) : "memory");
 }
 
+// Keeps the value in registers, where the compiler would work it out again in each trip of a loop.
+template <class T> KC_INLINE T kc_opaque(T value)
+{
+    if constexpr (sizeof(T) == 8)
+        asm volatile("" : "+l"(value));
+    else
+        asm volatile("" : "+r"(value));
+    return value;
+}
+
 // Numbers
 
 // Results below 2^-126 are 0.

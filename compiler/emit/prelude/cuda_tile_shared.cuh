@@ -8,9 +8,10 @@ KC_INLINE unsigned kc_shared_address(unsigned offset)
     return (unsigned)__cvta_generic_to_shared(kc_tile_memory) + offset;
 }
 
-// A tile that starts `start` bytes into kc_tile_memory. Its rows are cut into panels of `Width`
-// bytes, in which pieces of 16 bytes are swizzled as the copy engine and wgmma have them. That also
-// spreads a column over the banks. With a `Width` of 0, it is a plain array.
+// A tile that starts `start` bytes into kc_tile_memory, a multiple of 8 * `Width`. Its rows are cut
+// into panels of `Width` bytes, in which pieces of 16 bytes are swizzled as the copy engine and
+// wgmma have them. That also spreads a column over the banks. With a `Width` of 0, it is a plain
+// array.
 template <class T, int Layers, int Rows, int Columns, int Width> struct kc_shared_tile {
     using Element = T;
     static constexpr int layers = Layers, rows = Rows, columns = Columns, width = Width;
@@ -29,6 +30,18 @@ template <class T, int Layers, int Rows, int Columns, int Width> struct kc_share
     __device__ __forceinline__ unsigned address(kc_place place) const
     {
         return kc_shared_address(offset(place));
+    }
+    // Of `place + move`, where the move is by a multiple of 8 rows. If the two columns have no bit
+    // in common, all moves share the work on `place`.
+    template <bool HasNoCarry>
+    __device__ __forceinline__ unsigned moved_address(kc_place place, kc_place move) const
+    {
+        if constexpr (!HasNoCarry || Width == 0) {
+            return address(place + move);
+        } else {
+            unsigned by = kc_shared_tile{}.offset(move);
+            return (address(place) ^ by % Width) + by / Width * Width;
+        }
     }
     template <int Length> __device__ __forceinline__ void get(T *to, kc_place place) const
     {
@@ -203,114 +216,6 @@ KC_INLINE void kc_tile_fetch(Shared to, const kc_section<const T> &from)
     kc_commit_copies();
     kc_await_copies<0>();
 }
-
-// A pipeline fetches in several places, which share this code.
-template <int Threads, class Shared, class T>
-__device__ __noinline__ void kc_fetch_apart(Shared to, kc_section<const T> from)
-{
-    if (kc_fetch_aligned<Threads>(to, from))
-        return;
-    if (from.columns.stride == 1 && from.has_margin(32 / sizeof(T)))
-        kc_fetch_straddles<Threads>(to, from);
-    else
-        kc_fetch_elements<Threads>(to, from);
-}
-
-// Starts to copy a section into a pipeline's slot.
-template <int Threads, class Shared, class T>
-KC_INLINE void kc_tile_fetch_ahead(Shared to, const kc_section<const T> &from)
-{
-    if (!kc_fetch_aligned<Threads>(to, from))
-        kc_fetch_apart<Threads>(to, from);
-}
-
-// A fetch for a later trip. An aligned one is woven into a dot: it starts in parts and without
-// branches, so that the work on its addresses fills the waits for the tensor cores.
-template <int Threads, class Shared, class T> struct kc_fetch {
-    Shared to;
-    kc_section<const T> from;
-    bool is_woven, is_apart;
-    __device__ __forceinline__ void start(int part, int parts) const
-    {
-        constexpr int count = Shared::bytes / 16, turns = (count + Threads - 1) / Threads;
-        const int each = (turns + parts - 1) / parts;
-#pragma unroll
-        for (int i = 0; i < each; i++) {
-            const int first = (part * each + i) * Threads;
-            kc_place place = kc_fetched_place<Threads, Shared>(first);
-            if (first < count)
-                kc_copy_async_if(is_woven &
-                                     (first + Threads <= count || first + threadIdx.x < count),
-                                 to.address(place),
-                                 (const void *)kc_fetched_address<Threads, Shared>(from, first),
-                                 from.has(place));
-        }
-    }
-    __device__ __forceinline__ void run_if_apart() const
-    {
-        if (is_apart)
-            kc_fetch_apart<Threads>(to, from);
-    }
-};
-
-template <class... Fetches>
-KC_INLINE void kc_start_fetches(int part, int parts, const Fetches &...fetches)
-{
-    (fetches.start(part, parts), ...);
-}
-
-// Slots for the operands of a loop's next trips, which the threads that compute also fill. The
-// launcher gives it as many stages, from 1 to 4, as the GPU has room for.
-template <int Threads, int Start, int SlotBytes> struct kc_pipeline {
-    unsigned stages, filling = 0, reading = 0;
-    __device__ __forceinline__ unsigned slot_to_fill() const
-    {
-        return Start + filling * SlotBytes;
-    }
-    template <class Shared, class T>
-    __device__ __forceinline__ kc_fetch<Threads, Shared, T>
-    plan(Shared to, const kc_section<const T> &from, bool is_wanted) const
-    {
-        bool can_weave = (stages > 1) & from.moves_by(16 / sizeof(T));
-        return {to, from, is_wanted && can_weave, is_wanted && !can_weave};
-    }
-    __device__ __forceinline__ void commit()
-    {
-        kc_commit_copies();
-        filling = filling + 1 == stages ? 0 : filling + 1;
-    }
-    // Waits until this trip's slot is full, and the last trip's is free. If there is only one, the
-    // fetches are for this trip.
-    template <class... Fetches>
-    __device__ __forceinline__ void begin_trip(const Fetches &...fetches) const
-    {
-        if (stages == 4)
-            kc_await_copies<2>();
-        else if (stages == 3)
-            kc_await_copies<1>();
-        else
-            kc_await_copies<0>();
-        kc_tile_sync<Threads>();
-        if (!(fetches.is_apart | ...))
-            return;
-        (fetches.run_if_apart(), ...);
-        if (stages == 1) {
-            kc_commit_copies();
-            close();
-        }
-    }
-    __device__ __forceinline__ unsigned acquire()
-    {
-        unsigned slot = Start + reading * SlotBytes;
-        reading = reading + 1 == stages ? 0 : reading + 1;
-        return slot;
-    }
-    __device__ __forceinline__ void close() const
-    {
-        kc_await_copies<0>();
-        kc_tile_sync<Threads>();
-    }
-};
 
 // Gives all threads the value that the first has.
 template <int Threads, class T> KC_INLINE void kc_tile_broadcast(T &value, unsigned start)

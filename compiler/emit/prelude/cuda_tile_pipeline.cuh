@@ -1,0 +1,193 @@
+// The portable schedule's pipelines: slots for the operands of a loop's next trips, which the
+// threads that compute also fill.
+//
+// Every other instruction in such a loop takes time from the tensor cores. So the usual fetch, one
+// that is aligned and all inside its array, is prepared before the loop and woven into a dot. Any
+// other runs apart, at the start of the trip.
+
+// All places that fetch apart share this code.
+template <int Threads, class Shared, class T>
+__device__ __noinline__ void kc_fetch_apart(Shared to, kc_section<const T> from)
+{
+    if (kc_fetch_aligned<Threads>(to, from))
+        return;
+    if (from.columns.stride == 1 && from.has_margin(32 / sizeof(T)))
+        kc_fetch_straddles<Threads>(to, from);
+    else
+        kc_fetch_elements<Threads>(to, from);
+}
+
+// Starts to copy a section into a slot, for one of the first trips.
+template <int Threads, class Shared, class T>
+KC_INLINE void kc_tile_fetch_ahead(Shared to, const kc_section<const T> &from)
+{
+    if (!kc_fetch_aligned<Threads>(to, from))
+        kc_fetch_apart<Threads>(to, from);
+}
+
+// A number for each axis along which a section moves from trip to trip.
+template <int Axes> struct kc_moves {
+    long at[Axes];
+};
+
+// What all trips' fetches of one section share. `Locate` gives the section that has given starts,
+// and `ends` has the least start on each axis at which it would stick out.
+template <int Threads, class Shared, int Axes, class Locate> struct kc_track {
+    using T = typename Shared::Element;
+    static constexpr int pieces = Shared::bytes / 16, in_row = Shared::columns * sizeof(T) / 16;
+    static constexpr int turns = (pieces + Threads - 1) / Threads, turn_rows = Threads / in_row;
+    // A thread's pieces are then in one column, and are swizzled alike.
+    static constexpr bool is_regular = Threads % (8 * in_row) == 0 && Shared::layers == 1;
+    Shared tile;
+    Locate locate;
+    kc_section<const T> origin;
+    unsigned long source;
+    unsigned target, turn_bytes, strides[Axes], limits[Axes];
+
+    __device__ __forceinline__ kc_track(Shared tile, Locate locate, kc_moves<Axes> ends,
+                                        bool weaves)
+        : tile(tile), locate(locate), origin(locate({}))
+    {
+        source = kc_opaque(kc_fetched_address<Threads, Shared>(origin, 0));
+        target = kc_opaque(tile.address(kc_fetched_place<Threads, Shared>(0)));
+        unsigned long turn = origin.rows.stride * (turn_rows * sizeof(T));
+        weaves &= origin.is_whole & origin.moves_by(16 / sizeof(T)) & (turn >> 32 == 0);
+        turn_bytes = kc_opaque((unsigned)turn);
+#pragma unroll
+        for (int axis = 0; axis < Axes; axis++) {
+            kc_moves<Axes> one = {};
+            one.at[axis] = 1;
+            unsigned long stride = locate(one).address({}) - origin.address({});
+            bool is_near = weaves & (stride >> 32 == 0);
+            strides[axis] = kc_opaque((unsigned)stride);
+            limits[axis] = kc_opaque(is_near ? (unsigned)min(ends.at[axis], 1L << 31) : 0U);
+        }
+    }
+    // Starts a thread's piece `turn`, of the section in which its first one is at `first`.
+    __device__ __forceinline__ void copy(bool is_wanted, unsigned slot, unsigned long first,
+                                         unsigned turn) const
+    {
+        kc_place place = kc_fetched_place<Threads, Shared>(turn * Threads);
+        bool is_mine = (turn + 1) * Threads <= pieces || turn * Threads + threadIdx.x < pieces;
+        bool is_there = origin.layers.covers(place.layer, Shared::layers) &
+                        origin.rows.covers(place.row, Shared::rows) &
+                        origin.columns.covers(place.column, Shared::columns);
+        unsigned to = is_regular ? target + Shared{}.offset({0, (int)turn * turn_rows, 0})
+                                 : tile.address(place);
+        unsigned long from =
+            is_regular
+                ? first + (unsigned long)turn * turn_bytes
+                : first - source + kc_fetched_address<Threads, Shared>(origin, turn * Threads);
+        kc_copy_async_if(is_wanted & is_mine, slot + to, (const void *)from, is_there);
+    }
+};
+
+// One trip's fetch along a track. Like a pipeline, it can be given to kc_tile_dot().
+template <int Threads, class Track, int Axes> struct kc_fetch {
+    const Track &track;
+    kc_moves<Axes> starts;
+    unsigned slot;
+    unsigned long first;
+    bool is_woven;
+    __device__ __forceinline__ void start_part(int part, int parts) const
+    {
+        const int each = (Track::turns + parts - 1) / parts;
+#pragma unroll
+        for (int i = 0; i < each; i++)
+            if (part * each + i < Track::turns)
+                track.copy(is_woven, slot, first, part * each + i);
+    }
+    __device__ __forceinline__ void after_reads() const
+    {
+    }
+    __device__ __forceinline__ void run_apart() const
+    {
+        kc_fetch_apart<Threads>(decltype(track.tile){slot + track.tile.start},
+                                track.locate(starts));
+    }
+};
+
+template <class... Fetches> KC_INLINE void kc_start_fetches(const Fetches &...fetches)
+{
+    (fetches.start_part(0, 1), ...);
+}
+
+// The launcher gives it as many stages, from 1 to 3, as the GPU has room for. With fewer than 3, a
+// woven fetch would start too late.
+template <int Threads, int Start, int SlotBytes> struct kc_pipeline {
+    unsigned stages, filling = Start, reading = Start;
+    __device__ __forceinline__ unsigned after(unsigned slot) const
+    {
+        return slot == Start + (stages - 1) * SlotBytes ? Start : slot + SlotBytes;
+    }
+    __device__ __forceinline__ unsigned slot_to_fill() const
+    {
+        return filling;
+    }
+    template <int Axes, class Shared, class Locate>
+    __device__ __forceinline__ auto track(Shared tile, Locate locate, kc_moves<Axes> ends) const
+    {
+        return kc_track<Threads, Shared, Axes, Locate>(tile, locate, ends, stages > 2);
+    }
+    template <class Track, int Axes>
+    __device__ __forceinline__ kc_fetch<Threads, Track, Axes> plan(const Track &track,
+                                                                   kc_moves<Axes> starts) const
+    {
+        unsigned long first = track.source;
+        bool is_usual = true;
+#pragma unroll
+        for (int axis = 0; axis < Axes; axis++) {
+            is_usual &= (unsigned long)starts.at[axis] < track.limits[axis];
+            first += (unsigned long)(unsigned)starts.at[axis] * track.strides[axis];
+        }
+        return {track, starts, filling, first, is_usual && (unsigned)first % 16 == 0};
+    }
+    // All fetches are woven, even for a trip that never comes, or none is. With one slot, they are
+    // for this trip.
+    template <class... Fetches>
+    __device__ __forceinline__ void begin_trip(bool are_wanted, Fetches &...fetches) const
+    {
+        const bool are_woven = (fetches.is_woven & ...);
+        ((fetches.is_woven = are_woven), ...);
+        if (__builtin_expect(are_woven, true) || !are_wanted)
+            return;
+        (fetches.run_apart(), ...);
+        if (stages == 1) {
+            kc_commit_copies();
+            close();
+        }
+    }
+    __device__ __forceinline__ unsigned acquire()
+    {
+        unsigned slot = reading;
+        reading = after(reading);
+        return slot;
+    }
+    __device__ __forceinline__ void commit()
+    {
+        kc_commit_copies();
+        filling = after(filling);
+    }
+    // Waits until the next trip's slot is full, unless it is the only one, and the last is free.
+    // Inside a dot, the branch also keeps ptxas from moving the barrier past the last products.
+    __device__ __forceinline__ void await() const
+    {
+        kc_await_copies<1>();
+        kc_tile_sync<Threads>();
+        if (stages < 3)
+            close();
+    }
+    __device__ __forceinline__ void start_part(int, int) const
+    {
+    }
+    __device__ __forceinline__ void after_reads()
+    {
+        commit();
+        await();
+    }
+    __device__ __forceinline__ void close() const
+    {
+        kc_await_copies<0>();
+        kc_tile_sync<Threads>();
+    }
+};

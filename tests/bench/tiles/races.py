@@ -69,7 +69,8 @@ class Races:
 
     def medians(self, variant, peer):
         sides, calls = [lambda count: self.call("run", variant, count), repeated(peer)], 1
-        if self.seconds(sides[1], 10) / 10 < GRAPH_SECONDS and self.device == "cuda":
+        if (self.device == "cuda"
+                and min(self.seconds(sides[1], 10) for _ in range(3)) / 10 < GRAPH_SECONDS):
             graph, calls = torch.cuda.CUDAGraph(), GRAPH_CALLS
             with torch.cuda.graph(graph):
                 sides[1](calls)

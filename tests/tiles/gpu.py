@@ -175,7 +175,7 @@ class Tester:
         mutant = self.folder / "mutant.ptx"
         for name, schedule, pattern, replacement, message in [
                 ("exchanges", "portable", r"bar\.sync 0, \d+;", "", "races with"),
-                ("mma_tf32", "portable", r"wait_group [01];", "wait_group 2;", "still being written"),
+                ("mma_tf32", "portable", r"wait_group 1;", "wait_group 2;", "still being written"),
                 ("wgmma_swizzle_64", "hopper", r"aligned 1;", "aligned 2;", "still in use"),
                 ("wgmma_swizzle_64", "hopper", r"aligned 0;", "aligned 1;", "wgmma in flight"),
                 ("wgmma_swizzle_64", "hopper", r"mbarrier.arrive.shared.*;", "", "waits for ever"),

@@ -1,5 +1,15 @@
 // The frame of the CPU's code: steps, faults and reductions.
 
+// gcc's jump threading takes a vector's comparison for a scalar's, and drops masked stores whose
+// condition is like `(x | lane) == 0`. That was seen in gcc 11, 12 and 14. Before 12, two passes
+// thread jumps whatever they are told, and this pragma may undo the command's flags.
+#if !defined(__clang__) && __GNUC__ >= 12
+#pragma GCC optimize("no-thread-jumps")
+#elif !defined(__clang__)
+#pragma GCC optimize("no-tree-dominator-opts", "no-tree-vrp")
+#pragma GCC optimize("no-strict-aliasing", "no-math-errno", "no-trapping-math")
+#endif
+
 // The head of a kc_cpu_function.
 #define KC_STEP(name) \
     static void name(const void *arguments, long kc_first, long kc_last, void *workspace)

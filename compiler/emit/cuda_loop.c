@@ -176,6 +176,7 @@ static void print_task(Printer *printer, const GpuKernel *gpu, const GpuLanes *l
         print_iteration(printer, lanes, column, gpu->finish_entry != 0);
 }
 
+// The proofs count its reads as an iteration's, so a thread that has none must not run it.
 static void print_prologue(Printer *printer, const GpuLanes *lanes)
 {
     count_uses(printer, &printer->kernel->prologue);
@@ -190,23 +191,29 @@ void cuda_print_loop(Printer *printer, const GpuKernel *gpu, const GpuLanes *lan
 {
     const IrKernel *kernel = gpu->kernel;
     const char *task = fresh_name(printer, "task"), *tasks = var_name(printer, gpu->geometry.tasks);
-    print_prologue(printer, lanes);
     if (!gpu->finish_entry) {
         print_line(printer, "const long %s = kc_first_task<%d>(kc_info);", task, GPU_LOOP_THREADS);
         print_line(printer, "if (%s >= %s)", task, tasks);
         print_line(printer, "    return;");
+        print_prologue(printer, lanes);
         print_task(printer, gpu, lanes, task);
         return;
     }
     VEC_EACH (reduction, kernel->reductions)
         print_line(printer, "%s = %s;", total_declaration(printer, reduction),
                    neutral_text(printer, reduction));
+    bool has_prologue = kernel->prologue.count > 0;
+    if (has_prologue)
+        print_open(printer, "if (blockIdx.x * %d + threadIdx.x < %s)", GPU_LOOP_THREADS, tasks);
+    print_prologue(printer, lanes);
     print_line(printer, "#pragma unroll 1");
     print_open(printer, "for (long %s = blockIdx.x * %d + threadIdx.x; %s < %s; %s += %s * %d)",
                task, GPU_LOOP_THREADS, task, tasks, task, var_name(printer, gpu->geometry.partials),
                GPU_LOOP_THREADS);
     print_task(printer, gpu, lanes, task);
     print_close(printer, "");
+    if (has_prologue)
+        print_close(printer, "");
     for (int i = 0; i < kernel->reductions.count; i++)
         print_line(printer, "%s, %s);", block_call(printer, gpu, "kc_save_partial", i),
                    var_name(printer, kernel->reductions.items[i].total));

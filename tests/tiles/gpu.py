@@ -31,7 +31,8 @@ NVRTC = cuda_toolkit() / "lib64/libnvrtc.so"
 BENCHMARKS = ROOT / "tests/bench/tiles"
 SCHEDULES = ["portable", "hopper"]  # as KC_TILES has them
 WITH_DOTS = 1000  # the first seed whose kernel favours them
-CORNERS = [ROOT / f"tests/programs/tiles/{name}.kc" for name in ["meaning", "faults", "quotients"]]
+CORNERS = [ROOT / f"tests/programs/{name}.kc"
+           for name in ["tiles/meaning", "tiles/faults", "tiles/quotients", "lone_iteration"]]
 PROGRAMS = [*(ROOT / f"tests/programs/{name}.kc" for name in ["tile_gemm", "tile_softmax"]),
             ROOT / "tests/programs/attention.kc", *sorted((ROOT / "examples/tiles").glob("*.kc"))]
 # Threads read one sum between two products in flight, which ptxas must not take for a hazard.

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-SECTION = "Whole algorithms on an H200"
+SECTION = "Whole algorithms"
 TITLE = "Speed relative to the same source as unchecked CUDA, on an H200 (longer is faster)"
 
 # In pixels. A bar starts at zero, and is FULL long where the two speeds are equal.

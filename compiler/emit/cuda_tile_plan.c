@@ -10,7 +10,7 @@ static void print_shared_memory(Printer *printer, const GpuKernel *gpu, const Pl
     print_line(printer, "kc_first->dynamic_shared_bytes = %ld;", schedule->shared_bytes);
     if (stages)
         print_line(printer, "%s = %d;", stages, schedule->most_stages);
-    // One warp for each scheduler cannot fetch and multiply at once.
+    // With one warp for each scheduler, only another block can fill its waits.
     const char *want_company =
         schedule->threads > TILE_WARPGROUP
             ? "0"

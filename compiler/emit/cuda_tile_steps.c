@@ -333,20 +333,24 @@ static void print_opening(TilePrinter *tiles, const TileQueue *queue, const IrSt
     print_close(printer, "");
 }
 
-// A kc_moves: the section's starts, or else the least at which it would stick out of its array.
-static const char *moves_text(TilePrinter *tiles, const TileStep *step, bool has_starts)
+static const char *start_text(TilePrinter *tiles, const TileAxis *axis)
+{
+    return value_text(tiles->printer, axis->start);
+}
+
+static const char *end_of_starts_text(TilePrinter *tiles, const TileAxis *axis)
+{
+    return TEXT(tiles, "kc_end_of_starts(%d, %s)", MAX(axis->length, 1),
+                value_text(tiles->printer, axis->extent));
+}
+
+static const char *moves_text(TilePrinter *tiles, const TileStep *step,
+                              const char *(*number_text)(TilePrinter *, const TileAxis *))
 {
     Buffer text = {.arena = tiles->printer->arena};
-    for (int i = 0; i < step->section->rank; i++) {
-        const TileAxis *axis = &step->section->axes[i];
-        if (!(step->moving_axes >> i & 1))
-            continue;
-        const char *number = value_text(tiles->printer, axis->start);
-        if (!has_starts)
-            number = TEXT(tiles, "kc_end_of_starts(%d, %s)", MAX(axis->length, 1),
-                          value_text(tiles->printer, axis->extent));
-        buffer_printf(&text, ", %s", number);
-    }
+    for (int i = 0; i < step->section->rank; i++)
+        if (step->moving_axes >> i & 1)
+            buffer_printf(&text, ", %s", number_text(tiles, &step->section->axes[i]));
     return TEXT(tiles, "kc_moves<%d>{%s}", __builtin_popcount(step->moving_axes),
                 buffer_text(&text) + 2);
 }
@@ -364,14 +368,14 @@ static void print_track(TilePrinter *tiles, const TileStep *step)
     CALL(tiles,
          TEXT(tiles, "const auto %s = %s.track", track_name(tiles, step),
               queue_name(tiles, step->queue)),
-         shared_text(tiles, step->to, ""), locate, moves_text(tiles, step, false));
+         shared_text(tiles, step->to, ""), locate, moves_text(tiles, step, end_of_starts_text));
 }
 
 static void print_plan(TilePrinter *tiles, const TileStep *step)
 {
     const char *fetch = tile_name(tiles, step->to, TEXT(tiles, "%s_fetch", step->to->name));
     CALL(tiles, TEXT(tiles, "auto %s = %s.plan", fetch, queue_name(tiles, step->queue)),
-         track_name(tiles, step), moves_text(tiles, step, true));
+         track_name(tiles, step), moves_text(tiles, step, start_text));
 }
 
 static void print_start(TilePrinter *tiles, const TileStep *step)

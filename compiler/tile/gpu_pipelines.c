@@ -115,6 +115,7 @@ static void try_feed(Pipeline *pipeline, const IrStmt *stmt, const Feed *feed)
                                    feed->arrangement, &pipeline->queue->slot_bytes);
     value->queue = pipeline->queue;
     map_put_pointer(lowering->arena, &lowering->fed, feed->load, value);
+    // A kc_moves cannot be empty, and a fixed start does as well as one that moves.
     VEC_PUSH(lowering->arena, pipeline->fetches, (Fetch){value, section, moving_axes ?: 1});
 }
 

@@ -2,7 +2,7 @@
 
 // gcc's jump threading takes a vector's comparison for a scalar's, and drops masked stores whose
 // condition is like `(x | lane) == 0`. That was seen in gcc 11, 12 and 14. Before 12, two passes
-// thread jumps whatever they are told, and this pragma may undo the command's flags.
+// thread jumps whatever they are told, and the pragma undoes flags such as -fno-omit-frame-pointer.
 #if !defined(__clang__) && __GNUC__ >= 12
 #pragma GCC optimize("no-thread-jumps")
 #elif !defined(__clang__)

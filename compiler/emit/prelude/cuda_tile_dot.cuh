@@ -128,7 +128,7 @@ KC_INLINE void kc_multiply_blocks(T *sum, const unsigned (&a)[4], const unsigned
 }
 
 // On tensor cores. Each of the `guests` starts a part of its work between the steps, and is told
-// when the operands have all been read. Products are then left, to run while it waits.
+// when the operands have all been read. The last products come after that, and hide a barrier.
 template <class Layout, kc_format A, kc_format B, class T, class Left, class Right, class... Guests>
 KC_INLINE void kc_tile_dot(T (&sum)[Layout::count], const Left &left, const Right &right,
                            Guests &...guests)
@@ -137,7 +137,8 @@ KC_INLINE void kc_tile_dot(T (&sum)[Layout::count], const Left &left, const Righ
     using Columns = typename Layout::columns;
     constexpr int steps = Left::steps, unrolled = Left::is_shared && steps > 8 ? 4 : steps;
     constexpr int layers = Layout::layers::count, blocks = Columns::count / 4;
-    constexpr int held = sizeof...(Guests) ? 4 : 1; // blocks of the right operand
+    // Blocks of the right operand that are read at once. More would take too many registers.
+    constexpr int held = sizeof...(Guests) ? 4 : 1;
     if constexpr (steps == 1)
         (guests.start_part(0, 1), ...);
 #pragma unroll

@@ -5,6 +5,67 @@
 // that is aligned and all inside its array, is prepared before the loop and woven into a dot. Any
 // other runs apart, at the start of the trip.
 
+// Two aligned pieces, which between them hold one that is not.
+struct kc_straddle {
+    unsigned words[8];
+    __device__ __forceinline__ void load(unsigned long aligned)
+    {
+        kc_load_piece(words, aligned);
+        kc_load_piece(words + 4, aligned + 16);
+    }
+    // Gives the 16 bytes from `skew` on, but with `mask` for those from `first` to before `end`,
+    // and zeros for the rest.
+    __device__ __forceinline__ uint4 cut(unsigned skew, int first, int end, unsigned mask)
+    {
+#pragma unroll
+        for (int step = 2; step > 0; step--)
+#pragma unroll
+            for (int i = 0; i < 4 + step; i++)
+                words[i] = skew & 4 * step ? words[i + step] : words[i];
+        auto from_byte = [](int byte) { return __funnelshift_lc(0, ~0U, 8 * max(byte, 0)); };
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            words[i] = __funnelshift_r(words[i], words[i + 1], 8 * skew) & mask &
+                       (from_byte(first - 4 * i) & ~from_byte(end - 4 * i));
+        return {words[0], words[1], words[2], words[3]};
+    }
+};
+
+// For misaligned rows with a margin of two pieces. Several loads share each wait. A piece that is
+// all outside loads the section's first in its place.
+template <int Threads, class Shared, class T>
+KC_INLINE void kc_fetch_straddles(Shared to, const kc_section<const T> &from)
+{
+    constexpr int count = Shared::bytes / 16, size = sizeof(T), batch = count > 2 * Threads ? 4 : 2;
+    const unsigned long spare = from.address(from.first()) & ~15UL;
+#pragma unroll 1
+    for (unsigned turn = 0; turn * batch * Threads < count; turn++) {
+        kc_straddle straddles[batch];
+        bool is_there[batch];
+#pragma unroll
+        for (int i = 0; i < batch; i++) {
+            unsigned first = (turn * batch + i) * Threads;
+            kc_place place = kc_fetched_place<Threads, Shared>(first);
+            int column = max(place.column, from.columns.first);
+            is_there[i] = (column < place.column + 16 / size) & from.columns.has(column) &
+                          from.rows.has(place.row) &
+                          (Shared::layers == 1 || from.layers.has(place.layer));
+            straddles[i].load(is_there[i] ? kc_fetched_address<Threads, Shared>(from, first) & ~15UL
+                                          : spare);
+        }
+#pragma unroll
+        for (int i = 0; i < batch; i++) {
+            unsigned first = (turn * batch + i) * Threads;
+            kc_place place = kc_fetched_place<Threads, Shared>(first);
+            int start = (from.columns.first - place.column) * size;
+            if (count % (batch * Threads) == 0 || first + threadIdx.x < count)
+                *(uint4 *)(kc_tile_memory + to.offset(place)) =
+                    straddles[i].cut(kc_fetched_address<Threads, Shared>(from, first) % 16, start,
+                                     start + from.columns.count * size, is_there[i] ? ~0U : 0);
+        }
+    }
+}
+
 // All places that fetch apart share this code.
 template <int Threads, class Shared, class T>
 __device__ __noinline__ void kc_fetch_apart(Shared to, kc_section<const T> from)

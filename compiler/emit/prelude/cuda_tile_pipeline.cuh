@@ -1,7 +1,7 @@
 // The portable schedule's pipelines: slots for the operands of a loop's next trips, which the
 // threads that compute also fill.
 //
-// Every other instruction in such a loop takes time from the tensor cores. So the usual fetch, one
+// Each extra instruction in such a loop takes time from the tensor cores. So the usual fetch, one
 // that is aligned and all inside its array, is prepared before the loop and woven into a dot. Any
 // other runs apart, at the start of the trip.
 

@@ -236,6 +236,8 @@ static void print_rings(TilePrinter *tiles)
         print_line(printer, "%s.init(%d);", tile_name(tiles, *ring, NULL), schedule->threads / 32);
     print_close(printer, "");
     print_line(printer, "kc_publish_barriers(kc_blocks);");
+    if (schedule->starts_early)
+        print_line(printer, "kc_await_last_kernel();");
 }
 
 static void print_roles(TilePrinter *tiles)
@@ -249,6 +251,7 @@ static void print_roles(TilePrinter *tiles)
         print_line(printer, "kc_shrink_registers<%d>();", PRODUCER_REGISTERS);
     print_open(printer, "if (kc_warp == %d && kc_is_elected())", schedule->threads / 32);
     print_rounds(tiles, schedule->producer);
+    print_line(printer, "kc_admit_next_kernel();");
     VEC_EACH (ring, schedule->queues)
         if ((*ring)->is_shared)
             print_line(printer, "%s.drain();", tile_name(tiles, *ring, NULL));

@@ -84,6 +84,8 @@ static void print_hopper_step(Printer *printer, const GpuKernel *gpu, const Plan
     print_line(printer, "static _Thread_local struct kc_hopper_step kc_hopper;");
     print_line(printer, "kc_hopper.step.entry = %d;", gpu->hopper_entry);
     print_line(printer, "kc_hopper.step.dynamic_shared_bytes = %ld;", schedule->shared_bytes);
+    if (schedule->starts_early)
+        print_line(printer, "kc_hopper.step.starts_early = 1;");
     print_line(printer, "kc_gpu_persist(&kc_hopper.step, %s, %s, %d, %s);", names->target, tasks,
                schedule->threads + TILE_WARPGROUP,
                paired < 0 ? "1" : value_text(printer, gpu->kernel->ranges.items[paired]));

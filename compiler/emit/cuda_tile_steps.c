@@ -86,7 +86,14 @@ static const char *corner_text(TilePrinter *tiles, const TileStep *step)
     return buffer_text(&text);
 }
 
-// Its fetches and the pipeline whose trip it ends, as arguments; or NULL if it has none.
+static const char *early_name(TilePrinter *tiles, const TileStep *dot, int side)
+{
+    return tile_name(tiles, &dot->product.is_early[side],
+                     TEXT(tiles, "%s_early", dot->from.items[side]->name));
+}
+
+// Its fetches, the pipeline whose trip it ends and the operands that it reads early, as arguments;
+// or NULL if it has none.
 static const char *guests_text(TilePrinter *tiles, const TileStep *step)
 {
     Buffer text = {.arena = tiles->printer->arena};
@@ -94,6 +101,9 @@ static const char *guests_text(TilePrinter *tiles, const TileStep *step)
         buffer_printf(&text, ", %s", tile_name(tiles, *fetch, NULL));
     if (step->ended)
         buffer_printf(&text, ", %s", queue_name(tiles, step->ended));
+    for (int side = 0; side < 2 && step->first_dot; side++)
+        if (step->first_dot->product.is_early[side])
+            buffer_printf(&text, ", %s", early_name(tiles, step->first_dot, side));
     return text.length ? buffer_text(&text) + 2 : NULL;
 }
 
@@ -269,14 +279,23 @@ static void print_scan(TilePrinter *tiles, const TileStep *step)
          room_text(tiles, step));
 }
 
+static const char *shared_operand_text(TilePrinter *tiles, const TileStep *dot, int side,
+                                       const char *slot)
+{
+    return TEXT(tiles, "kc_%s_k(%s)", dot->product.is_along_k[side] ? "along" : "across",
+                shared_text(tiles, dot->from.items[side], slot));
+}
+
 static const char *operand_text(TilePrinter *tiles, const TileStep *dot, int side)
 {
     const TileValue *value = dot->from.items[side];
     if (value->layout)
         return TEXT(tiles, "kc_in_registers<%s>(%s)", layout_of(tiles, value),
                     registers(tiles, value));
-    return TEXT(tiles, "kc_%s_k(%s)", dot->product.is_along_k[side] ? "along" : "across",
-                shared_text(tiles, value, NULL));
+    if (dot->product.is_early[side])
+        return TEXT(tiles, "%s.in(%s)", early_name(tiles, dot, side),
+                    (const char *)map_get_pointer(&tiles->slots, value->queue));
+    return shared_operand_text(tiles, dot, side, NULL);
 }
 
 static void print_dot(TilePrinter *tiles, const TileStep *dot)
@@ -363,7 +382,7 @@ static const char *track_name(TilePrinter *tiles, const TileStep *step)
 static void print_track(TilePrinter *tiles, const TileStep *step)
 {
     const char *locate = TEXT(
-        tiles, "[&](kc_moves<%d> kc_starts) { return %s; }", __builtin_popcount(step->moving_axes),
+        tiles, "[=](kc_moves<%d> kc_starts) { return %s; }", __builtin_popcount(step->moving_axes),
         moving_section_text(tiles, step->section, step->to->element, true, step->moving_axes));
     CALL(tiles,
          TEXT(tiles, "const auto %s = %s.track", track_name(tiles, step),
@@ -371,11 +390,35 @@ static void print_track(TilePrinter *tiles, const TileStep *step)
          shared_text(tiles, step->to, ""), locate, moves_text(tiles, step, end_of_starts_text));
 }
 
+static void print_early_reads(TilePrinter *tiles, const TileStep *step)
+{
+    const TileStep *dot = step->first_dot;
+    const char *layout = layout_of(tiles, dot->to);
+    for (int side = 0; side < 2; side++)
+        if (dot->product.is_early[side])
+            CALL(tiles,
+                 TEXT(tiles, "auto %s = kc_read_early<%s, %s::%s>", early_name(tiles, dot, side),
+                      layout, layout, side ? "columns, true" : "rows, false"),
+                 queue_name(tiles, step->queue), shared_operand_text(tiles, dot, side, ""));
+}
+
 static void print_plan(TilePrinter *tiles, const TileStep *step)
 {
     const char *fetch = tile_name(tiles, step->to, TEXT(tiles, "%s_fetch", step->to->name));
     CALL(tiles, TEXT(tiles, "auto %s = %s.plan", fetch, queue_name(tiles, step->queue)),
          track_name(tiles, step), moves_text(tiles, step, start_text));
+}
+
+static void print_beginning(TilePrinter *tiles, const TileStep *step)
+{
+    Printer *printer = tiles->printer;
+    const char *name = queue_name(tiles, step->queue), *goes_on = var_name(printer, step->var);
+    if (step->pass) {
+        print_line(printer, "if (!%s.suits_pass(%s, %s, %s))", name, var_name(printer, step->pass),
+                   goes_on, guests_text(tiles, step));
+        print_line(printer, "    break;");
+    }
+    CALL(tiles, TEXT(tiles, "%s.begin_trip", name), goes_on, guests_text(tiles, step));
 }
 
 static void print_start(TilePrinter *tiles, const TileStep *step)
@@ -420,11 +463,12 @@ static void print_queue_step(TilePrinter *tiles, const TileStep *step, const IrS
         print_opening(tiles, step->queue, block);
     else if (step->kind == STEP_TRACK)
         print_track(tiles, step);
+    else if (step->kind == STEP_READ_EARLY)
+        print_early_reads(tiles, step);
     else if (step->kind == STEP_PLAN)
         print_plan(tiles, step);
     else if (step->kind == STEP_BEGIN_TRIP)
-        CALL(tiles, TEXT(tiles, "%s.begin_trip", name), var_name(tiles->printer, step->var),
-             guests_text(tiles, step));
+        print_beginning(tiles, step);
     else if (step->kind == STEP_START)
         print_start(tiles, step);
     else if (step->kind == STEP_ACQUIRE)

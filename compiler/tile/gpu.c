@@ -43,6 +43,7 @@ static Tuning read_tuning(void)
                     .send = setting(list, "send", 1, 0, 1),
                     .overlap = setting(list, "overlap", 1, 0, 1),
                     .turns = setting(list, "turns", 1, 0, 1),
+                    .early = setting(list, "early", 1, 0, 1),
                     .feeds = setting(list, "feeds", FEED_ALL, FEED_OPERANDS, FEED_ALL)};
 }
 
@@ -255,6 +256,23 @@ static bool suits_hopper(Lowering *lowering)
            rule_out_hopper(lowering, product->location, "no matrix can be loaded ahead");
 }
 
+static void note_access(IrStmt *stmt, void *is_found)
+{
+    *(bool *)is_found |= stmt->place || stmt->kind == IR_CALL || stmt->kind == IR_PRINT;
+}
+
+// NVIDIA's compilers take a constant array to be so for all of the kernel's life, and may move its
+// loads ahead of the wait for the kernel before. So threads must leave all reading to the engine.
+static bool can_start_early(const Lowering *lowering)
+{
+    bool has_access = false;
+    ir_visit_stmts(&lowering->kernel->prologue, note_access, &has_access);
+    ir_visit_tree(lowering->schedule->body, note_access, &has_access);
+    VEC_EACH (step, lowering->schedule->all_steps)
+        has_access |= (*step)->kind == STEP_LOAD || (*step)->kind == STEP_FETCH;
+    return lowering->tuning.early && !has_access;
+}
+
 // The passes
 
 // Returns NULL if the kernel does not suit it.
@@ -300,6 +318,7 @@ static TileSchedule *make_schedule(Arena *arena, const IrKernel *kernel, TileGpu
     if (is_hopper) {
         take_turns(lowering);
         build_producer(lowering);
+        schedule->starts_early = can_start_early(lowering);
     }
     return schedule;
 }

@@ -78,6 +78,7 @@ typedef struct TileDot {
     TileMethod method;
     TileFormat formats[2];
     bool is_along_k[2]; // of an operand in shared memory: whether its rows run along k
+    bool is_early[2];   // see kc_early_operand
     // If not 0, wgmma makes this many elements of each row at a time, and the thread adds them.
     int part;
     bool is_fresh; // the sum starts from 0, whatever its registers hold
@@ -108,8 +109,10 @@ typedef enum {
     // Queues
     STEP_OPEN,       // declares a pipeline
     STEP_TRACK,      // prepares the fetches of `section` to `to`; it moves along `moving_axes`
-    STEP_PLAN,       // declares one of those fetches
-    STEP_BEGIN_TRIP, // runs the `fetches`, if `var` holds and they cannot be woven into a dot
+    STEP_READ_EARLY, // declares the early operands of `first_dot`, and reads the first trip's
+    STEP_PLAN,       // declares one of a track's fetches
+    STEP_BEGIN_TRIP, // runs the `fetches`, if `var` holds and they cannot be woven into a dot;
+                     // or ends the quick `pass` there
     STEP_START,      // starts the `fetches`, unless a dot has taken them
     STEP_COMMIT,     // its next slot's fetches have all started
     STEP_AWAIT,      // the next trip's slot is full, and the last one's free; a barrier too
@@ -143,7 +146,10 @@ typedef struct TileStep {
     TileValue *room;
     const TileQueue *queue;
     const TileQueue *ended; // of a dot that holds this pipeline's STEP_COMMIT and STEP_AWAIT
-    unsigned moving_axes;   // a bit for each of the array's
+    // Such a dot, in a loop with a quick pass, also reads this one's early operands.
+    const struct TileStep *first_dot;
+    IrVar *pass;
+    unsigned moving_axes; // a bit for each of the array's
     TileDot product;
     int tensor, count;
     bool is_shared; // of a request: both blocks of a cluster make it
@@ -166,6 +172,7 @@ typedef struct TileSchedule {
     long shared_bytes; // without the slots of pipelines
     int most_stages;   // of those
     bool has_turns;
+    bool starts_early;   // see kc_step
     bool goes_backwards; // the last iteration starts first
     int group_rows;      // for kc_find_indices(), or 0 for the order of the sequential loop
     int cluster_axis;    // the forall's axis along which two blocks may pair up, or -1

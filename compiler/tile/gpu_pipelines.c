@@ -22,7 +22,8 @@ struct Pipeline {
     IrVar *ahead;
     IrExpr *condition, *next; // of the counter ahead
     VEC(Fetch) fetches;
-    TileStep *start;
+    TileStep *begin, *start;
+    const TileStep *first_dot; // if the loop has a quick pass
     long scratch_before;
 };
 
@@ -144,30 +145,23 @@ static IrStmt *new_assign(const Pipeline *pipeline, IrVar *var, IrExpr *value, b
     return stmt;
 }
 
-// Returns the list that runs if the condition holds.
-static IrStmtList *add_branch(const Pipeline *pipeline, IrExpr *condition)
+static void move_ahead(const Pipeline *pipeline)
 {
-    Lowering *lowering = pipeline->lowering;
-    IrStmt *branch = ir_new_stmt(lowering->arena, IR_IF, pipeline->loop->location);
-    branch->branch.condition = condition;
-    VEC_PUSH(lowering->arena, *lowering->out, branch);
-    return &branch->branch.then;
-}
-
-static void move_ahead(const Pipeline *pipeline, IrStmtList *out)
-{
-    VEC_PUSH(pipeline->lowering->arena, *out,
+    VEC_PUSH(pipeline->lowering->arena, *pipeline->lowering->out,
              new_assign(pipeline, pipeline->ahead, pipeline->next, false));
 }
 
 static void fetch_ahead(Lowering *lowering, const Pipeline *pipeline)
 {
     IrStmtList *outer = lowering->out;
-    lowering->out = add_branch(pipeline, pipeline->condition);
+    IrStmt *branch = ir_new_stmt(lowering->arena, IR_IF, pipeline->loop->location);
+    branch->branch.condition = pipeline->condition;
+    VEC_PUSH(lowering->arena, *outer, branch);
+    lowering->out = &branch->branch.then;
     VEC_EACH (fetch, pipeline->fetches)
         add_step(lowering, STEP_FETCH, fetch->to, NULL)->section = fetch->section;
-    move_ahead(pipeline, lowering->out);
     lowering->out = outer;
+    move_ahead(pipeline);
     add_queue_step(lowering, STEP_COMMIT, pipeline->queue);
 }
 
@@ -225,10 +219,10 @@ void begin_trip(Lowering *lowering, Pipeline *pipeline)
         add_fetch_step(pipeline, STEP_PLAN, fetch);
         VEC_PUSH(arena, planned, fetch->to);
     }
-    move_ahead(pipeline, add_branch(pipeline, ir_use(arena, goes_on)));
-    TileStep *begin = add_queue_step(lowering, STEP_BEGIN_TRIP, pipeline->queue);
-    begin->var = goes_on;
-    begin->fetches = planned;
+    pipeline->begin = add_queue_step(lowering, STEP_BEGIN_TRIP, pipeline->queue);
+    pipeline->begin->var = goes_on;
+    pipeline->begin->fetches = planned;
+    move_ahead(pipeline);
     pipeline->start = add_queue_step(lowering, STEP_START, pipeline->queue);
     pipeline->start->fetches = planned;
     add_queue_step(lowering, STEP_ACQUIRE, pipeline->queue);
@@ -239,46 +233,97 @@ static bool is_mma(const TileStep *step)
     return step && step->kind == STEP_DOT && step->product.method == TILE_BY_MMA;
 }
 
+static TileStep *step_of(const Lowering *lowering, const IrStmt *stmt)
+{
+    return map_get_pointer(&lowering->schedule->steps, stmt);
+}
+
+static bool keeps_to_registers(const Lowering *lowering, const IrStmt *stmt)
+{
+    const TileStep *step = step_of(lowering, stmt);
+    return step ? step->kind == STEP_DECLARE || step->kind == STEP_MAP || step->kind == STEP_COPY
+                : stmt->kind == IR_ASSIGN;
+}
+
 // The trip's last dot on tensor cores, if nothing after it can read the slot.
 static TileStep *find_last_reader(const Lowering *lowering)
 {
     for (int i = lowering->out->count - 1; i >= 0; i--) {
         const IrStmt *stmt = lowering->out->items[i];
-        TileStep *step = map_get_pointer(&lowering->schedule->steps, stmt);
-        if (is_mma(step))
-            return step;
-        if (step ? step->kind != STEP_DECLARE && step->kind != STEP_MAP && step->kind != STEP_COPY
-                 : stmt->kind != IR_ASSIGN)
+        if (is_mma(step_of(lowering, stmt)))
+            return step_of(lowering, stmt);
+        if (!keeps_to_registers(lowering, stmt))
             break;
     }
     return NULL;
 }
 
+// A quick pass doubles the loop's code, and pays only where the trip does little but multiply. The
+// trip at which it ends runs the loop's head again.
+static bool suits_quick_pass(const Lowering *lowering, const Pipeline *pipeline)
+{
+    VEC_EACH (stmt, pipeline->loop->loop.head)
+        if ((*stmt)->kind != IR_ASSIGN || !(*stmt)->declares)
+            return false;
+    for (int i = lowering->out->count - 1;; i--) {
+        const IrStmt *stmt = lowering->out->items[i];
+        const TileStep *step = step_of(lowering, stmt);
+        if (step && step->kind == STEP_ACQUIRE)
+            return lowering->tuning.stages > 2;
+        if (!is_mma(step) && !keeps_to_registers(lowering, stmt))
+            return false;
+    }
+}
+
 // Of the dots on tensor cores that every trip runs, the first starts the fetches, and the last
 // holds the barrier.
-void end_trip(Lowering *lowering, const Pipeline *pipeline)
+void end_trip(Lowering *lowering, Pipeline *pipeline)
 {
-    VEC_EACH (stmt, *lowering->out) {
-        TileStep *step = map_get_pointer(&lowering->schedule->steps, *stmt);
-        if (is_mma(step)) {
-            step->fetches = pipeline->start->fetches;
-            pipeline->start->fetches = (TileValueList){0};
-            break;
-        }
+    TileStep *first = NULL, *last = find_last_reader(lowering);
+    VEC_EACH (stmt, *lowering->out)
+        if (!first && is_mma(step_of(lowering, *stmt)))
+            first = step_of(lowering, *stmt);
+    if (first) {
+        first->fetches = pipeline->start->fetches;
+        pipeline->start->fetches = (TileValueList){0};
     }
-    TileStep *last = find_last_reader(lowering);
-    if (last) {
-        last->ended = pipeline->queue;
+    if (!first || !last) {
+        lowering->location = pipeline->loop->location;
+        add_queue_step(lowering, STEP_COMMIT, pipeline->queue);
+        add_queue_step(lowering, STEP_AWAIT, pipeline->queue);
         return;
     }
-    lowering->location = pipeline->loop->location;
-    add_queue_step(lowering, STEP_COMMIT, pipeline->queue);
-    add_queue_step(lowering, STEP_AWAIT, pipeline->queue);
+    last->ended = pipeline->queue;
+    if (!suits_quick_pass(lowering, pipeline))
+        return;
+    last->first_dot = pipeline->first_dot = first;
+    for (int side = 0; side < 2; side++)
+        first->product.is_early[side] = first->from.items[side]->queue == pipeline->queue;
+}
+
+// Puts the loop, which is the last statement so far, into one that is unrolled for both passes.
+static void add_passes(Lowering *lowering, const Pipeline *pipeline)
+{
+    Arena *arena = lowering->arena;
+    IrStmt *passes = ir_new_stmt(arena, IR_LOOP, pipeline->loop->location);
+    IrVar *var = pipeline->begin->pass = new_local(arena, "pass", &ir_i32);
+    IrExpr *pass = ir_use(arena, var);
+    IrExpr *next = ir_binary(arena, IR_ADD, pass, ir_integer(arena, &ir_i32, 1));
+    next->wrap = IR_NEVER_WRAPS;
+    passes->loop.unroll = -1;
+    passes->loop.condition = ir_binary(arena, IR_LESS, pass, ir_integer(arena, &ir_i32, 2));
+    VEC_PUSH(arena, passes->loop.step, new_assign(pipeline, var, next, false));
+    VEC_PUSH(arena, passes->loop.body, lowering->out->items[--lowering->out->count]);
+    add_queue_step(lowering, STEP_READ_EARLY, pipeline->queue)->first_dot = pipeline->first_dot;
+    VEC_PUSH(arena, *lowering->out, new_assign(pipeline, var, ir_integer(arena, &ir_i32, 0), true));
+    VEC_PUSH(arena, *lowering->out, passes);
 }
 
 // The slots follow the loop's own scratch memory, and overlap that of other statements.
 void close_pipeline(Lowering *lowering, Pipeline *pipeline)
 {
+    if (pipeline->first_dot)
+        add_passes(lowering, pipeline);
     add_queue_step(lowering, STEP_CLOSE, pipeline->queue);
     pipeline->queue->start = round_up(lowering->scratch.bytes, SWIZZLE_BYTES);
     lowering->scratch.bytes = MAX(lowering->scratch.bytes, pipeline->scratch_before);

@@ -52,7 +52,7 @@ typedef VEC(TileQueue *) QueueList;
 
 // Choices that only measurement can make. KERNELC_TILE_TUNING overrides them.
 typedef struct Tuning {
-    int stages, group, cluster, warps, send, overlap, turns, feeds;
+    int stages, group, cluster, warps, send, overlap, turns, early, feeds;
 } Tuning;
 
 typedef struct Lowering {
@@ -230,7 +230,7 @@ typedef struct Pipeline Pipeline;
 // Starts to fetch for the loop's first trips. Returns NULL if nothing can be fetched ahead.
 Pipeline *open_pipeline(Lowering *lowering, const IrStmt *loop);
 void begin_trip(Lowering *lowering, Pipeline *pipeline);
-void end_trip(Lowering *lowering, const Pipeline *pipeline);
+void end_trip(Lowering *lowering, Pipeline *pipeline);
 void close_pipeline(Lowering *lowering, Pipeline *pipeline);
 
 // gpu_rings.c

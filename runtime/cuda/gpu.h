@@ -203,7 +203,7 @@ kc_status kc_load_kernel(const Device *device, const Launch *launch);
 
 static inline bool kc_runs_together(const struct kc_step *step)
 {
-    return step->cluster[0] || step->is_cooperative;
+    return step->cluster[0] || step->is_cooperative || step->starts_early;
 }
 
 // Launches a step that has clusters or is cooperative. The device's context must be current.

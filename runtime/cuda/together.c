@@ -1,4 +1,5 @@
 // Launches whose blocks must run at the same time: those of each cluster, or of the whole grid.
+// Or which may run at the same time as the last blocks of the kernel before.
 //
 // A grid that waits for blocks which have no room to start would never end, so that is ruled out
 // before the launch. Why a cluster does not fit is asked only once the driver has turned it down.
@@ -7,9 +8,11 @@
 enum {
     LAUNCH_COOPERATIVE = 2,
     LAUNCH_CLUSTER = 4,
+    LAUNCH_EARLY = 6,
     FUNCTION_ALLOWS_LARGE_CLUSTERS = 14,
     PORTABLE_CLUSTER_BLOCKS = 8, // more have to be asked for
     FIRST_ARCH_WITH_CLUSTERS = 90,
+    FIRST_DRIVER_WITH_EARLY_NODES = 12030, // in graphs
 };
 
 // The driver's CUlaunchAttribute.
@@ -33,7 +36,7 @@ typedef struct Together {
     const struct kc_step *step;
     void *function;
     Config config;
-    Attribute attributes[2];
+    Attribute attributes[3];
 } Together;
 
 static unsigned product(const unsigned sides[3])
@@ -140,6 +143,8 @@ kc_status kc_launch_together(const Queue *queue, const struct kc_step *step, voi
             (Attribute){LAUNCH_CLUSTER, {step->cluster[0], step->cluster[1], step->cluster[2]}};
     if (step->is_cooperative)
         launch.attributes[config->attribute_count++] = (Attribute){LAUNCH_COOPERATIVE, {1}};
+    if (step->starts_early && kc_driver.version >= FIRST_DRIVER_WITH_EARLY_NODES)
+        launch.attributes[config->attribute_count++] = (Attribute){LAUNCH_EARLY, {1}};
 
     kc_status status = check_support(queue->device, step);
     if (status == KC_OK && product(step->cluster) > PORTABLE_CLUSTER_BLOCKS)

@@ -86,6 +86,8 @@ struct kc_step {
     // All blocks run at once, or the launch is refused. The plan's scratch memory starts with
     // KC_ABI_GRID_BARRIER_BYTES, which are zeroed before the step.
     int is_cooperative;
+    // It may start before the kernel ahead of it has ended, and waits for that one itself.
+    int starts_early;
     // On the CPU:
     kc_cpu_function *function;
     long tasks;                    // independent, and at least 1

@@ -242,6 +242,13 @@ static bool run_return(Thread *thread, const Instruction *instruction)
     return true;
 }
 
+static bool run_kernel_wait(Thread *thread, const Instruction *instruction)
+{
+    (void)instruction;
+    thread->is_early = false;
+    return true;
+}
+
 static bool run_nothing(Thread *thread, const Instruction *instruction)
 {
     (void)thread, (void)instruction;
@@ -275,5 +282,7 @@ const Model control_models[] = {
     {"membar", run_nothing, 0, 0},
     {"fence", run_nothing, 0, 0},
     {"prefetch", run_nothing, 0, 0},
+    {"griddepcontrol.wait", run_kernel_wait, 0, 90},
+    {"griddepcontrol.launch_dependents", run_nothing, 0, 90},
     {0},
 };

@@ -156,7 +156,8 @@ static int launch_checked(const Launch *launch)
         launch->block[0] * launch->block[1] * launch->block[2] > function->most_threads)
         return INVALID_VALUE;
     if (getenv("EMULATOR_LOG"))
-        fprintf(stderr, "launch %s%s\n", function->name, launch->cluster > 1 ? " in clusters" : "");
+        fprintf(stderr, "launch %s%s%s\n", function->name,
+                launch->cluster > 1 ? " in clusters" : "", launch->starts_early ? " early" : "");
     run_launch(launch);
     return 0;
 }
@@ -165,8 +166,8 @@ int cuLaunchKernel(Function *function, unsigned x, unsigned y, unsigned z, unsig
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream,
                    void **parameters, void **extra)
 {
-    return launch_checked(
-        &(Launch){function, {x, y, z}, {block_x, block_y, block_z}, 1, shared_bytes, parameters});
+    return launch_checked(&(Launch){
+        function, {x, y, z}, {block_x, block_y, block_z}, 1, shared_bytes, parameters, false});
 }
 
 typedef struct Config {
@@ -182,10 +183,17 @@ typedef struct Config {
 // Only clusters along x.
 int cuLaunchKernelEx(const Config *config, Function *function, void **parameters, void **extra)
 {
-    const unsigned *sides = config->attributes[0].value;
-    if (config->attribute_count != 1 || config->attributes[0].id != 4 || sides[1] * sides[2] != 1)
-        return INVALID_VALUE;
-    Launch launch = {function, {0}, {0}, sides[0], config->shared_bytes, parameters};
+    enum { CLUSTER = 4, EARLY = 6 };
+    Launch launch = {function, {0}, {0}, 1, config->shared_bytes, parameters, false};
+    for (unsigned i = 0; i < config->attribute_count; i++) {
+        const unsigned *value = config->attributes[i].value;
+        if (config->attributes[i].id == CLUSTER && value[1] * value[2] == 1)
+            launch.cluster = value[0];
+        else if (config->attributes[i].id == EARLY)
+            launch.starts_early = value[0];
+        else
+            return INVALID_VALUE;
+    }
     memcpy(launch.grid, config->grid, sizeof launch.grid);
     memcpy(launch.block, config->block, sizeof launch.block);
     return launch_checked(&launch);

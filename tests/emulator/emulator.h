@@ -200,6 +200,7 @@ struct Thread {
     Block *block;
     Warp *warp;
     bool has_exited, is_asleep, carry, is_wgmma_fenced;
+    bool is_early; // the kernel before may still be running
     uint8_t *stack;
     long fences;
     uint32_t first_ticket, settled_ticket;
@@ -219,6 +220,7 @@ typedef struct Launch {
     const Function *function;
     unsigned grid[3], block[3], cluster, shared_bytes;
     void **parameters;
+    bool starts_early;
 } Launch;
 
 void run_launch(const Launch *launch);

@@ -41,6 +41,8 @@ uint8_t *global_at(const Thread *thread, uint64_t address, size_t bytes)
         fail(thread, "the address %#lx is not aligned to %zu bytes", address, bytes);
     if (is_within(address, bytes, thread->stack, thread->frame.function->module->stack_bytes))
         return (uint8_t *)address;
+    if (thread->is_early)
+        fail(thread, "it reaches memory before it has waited for the kernel before");
     for (int i = allocations.count - 1; i >= 0; i--)
         if (is_within(address, bytes, allocations.items[i].start, allocations.items[i].bytes))
             return (uint8_t *)address;

@@ -61,6 +61,7 @@ static void start_thread(const Launch *launch, Block *block, int index, const un
                        .index = index,
                        .block = block,
                        .warp = &block->warps[index / LANES],
+                       .is_early = launch->starts_early,
                        .stack = thread->stack,
                        .first_ticket = machine.clock,
                        .settled_ticket = machine.clock,

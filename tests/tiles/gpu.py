@@ -181,6 +181,7 @@ class Tester:
                 ("wgmma_swizzle_64", "hopper", r"aligned 0;", "aligned 1;", "wgmma in flight"),
                 ("wgmma_swizzle_64", "hopper", r"mbarrier.arrive.shared.*;", "", "waits for ever"),
                 ("wgmma_swizzle_64", "hopper", r"_hopper\b", "_gone", "is not for sm_90a"),
+                ("wgmma_send_f32", "hopper", r"griddepcontrol\.wait;", "", "the kernel before"),
                 ("wgmma_staged", "hopper", r"fence\.proxy\S+;", "", "no proxy fence"),
                 ("wgmma_picked_up", "hopper", r"fence\.proxy\S+;", "", "fence follows the load"),
                 ("wgmma_send_f32", "hopper", r"cp\S+\.read \d;", "", "still (being read|reads)")]:
@@ -214,6 +215,13 @@ class Tester:
             is_wide = all(re.search(rf"{access}\.global(\.nc)?\.v4\.[bu]32", code)
                           for access in ("ld", "st"))
             self.report(f"{name} moves 16 bytes at a time", "" if is_wide else "it does not")
+        entries = dict(entry.split("(", 1) for entry in ptx.split(".entry ")[1:])
+        self.report("the portable GEMM stores 16 bytes at a time",
+                    "" if "st.global.v4" in entries["gemm_kernel"] else "it does not")
+        early = {name for name, code in entries.items() if "griddepcontrol.wait" in code}
+        self.report("only kernels whose threads load nothing start early",
+                    "" if "gemm_hopper" in early and not any("ld.global" in entries[name]
+                                                             for name in early) else str(early))
         source.write_text(COUNTER_THAT_MAY_WRAP)
         log, ptx = assemble(run(self.options.kernelc, "--emit=cuda", source).stdout)
         is_guarded = "// guard" in ptx.partition(".entry product_hopper")[2]

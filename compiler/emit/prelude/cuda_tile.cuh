@@ -161,15 +161,9 @@ KC_INLINE void kc_tile_round(T (&to)[Count], const float (&from)[Count])
 struct kc_span {
     int first = 0, count = 1;
     unsigned long stride = 0;
-    int length = 1; // of the tile
     __device__ __forceinline__ bool has(int i) const
     {
         return (unsigned)(i - first) < (unsigned)count;
-    }
-    // The same in a section that is all inside, for a coordinate below `room`.
-    __device__ __forceinline__ bool covers(int i, int room) const
-    {
-        return length == room || i < length;
     }
 };
 
@@ -183,7 +177,7 @@ KC_INLINE long kc_end_of_starts(int length, long extent)
 template <class T> struct kc_section {
     T *array;
     unsigned long offset = 0, array_length = 1;
-    bool exists = true, is_whole = true;
+    bool exists = true;
     kc_span layers, rows, columns;
     __device__ __forceinline__ kc_section enter(long start, long extent) const
     {
@@ -197,7 +191,6 @@ template <class T> struct kc_section {
     {
         kc_section part = enter(index, extent);
         part.exists &= (unsigned long)index < (unsigned long)extent;
-        part.is_whole &= part.exists;
         return part;
     }
     __device__ __forceinline__ kc_section take(long start, int length, long extent) const
@@ -206,8 +199,7 @@ template <class T> struct kc_section {
         int first = start >= 0 ? 0 : start < -length ? length : -start;
         int end = start >= extent ? 0 : start <= extent - length ? length : extent - start;
         part.layers = part.rows, part.rows = part.columns;
-        part.columns = {first, max(end - first, 0), 1, length};
-        part.is_whole &= (unsigned long)start < (unsigned long)kc_end_of_starts(length, extent);
+        part.columns = {first, max(end - first, 0), 1};
         return part;
     }
     __device__ __forceinline__ bool has(kc_place place) const
@@ -336,9 +328,8 @@ template <class Add> struct kc_adder {
     }
 };
 
-template <class Layout, class T, class Writer = kc_storer>
-KC_INLINE void kc_tile_store(const kc_section<T> &to, const T (&tile)[Layout::count],
-                             Writer writer = {})
+template <class Layout, class T, class Writer>
+KC_INLINE void kc_tile_write(const kc_section<T> &to, const T (&tile)[Layout::count], Writer writer)
 {
     constexpr int length = kc_piece_length<T, Layout::columns::run>, count = Layout::count / length;
     if (!Layout::is_owner())
@@ -374,9 +365,51 @@ KC_INLINE void kc_tile_store(const kc_section<T> &to, const T (&tile)[Layout::co
     }
 }
 
+// In the layout of a sum, four lanes have two elements each of every 8 in a row. They trade those,
+// so that each has a run of 8, and a warp's stores fill whole sectors.
+template <class Layout, class T>
+KC_INLINE void kc_store_in_runs(const kc_section<T> &to, const T (&tile)[Layout::count])
+{
+    using Pairs = typename Layout::columns;
+    using Runs = kc_layout<Layout::threads, typename Layout::layers, typename Layout::rows,
+                           kc_axis<Pairs::length, 8, 4, 1, Pairs::inner / 4, Pairs::warps,
+                                   Pairs::warp_step, Pairs::outer>>;
+#pragma unroll
+    for (int e = 0; e < Layout::count; e += 8) {
+        unsigned pairs[4];
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            pairs[i] = kc_pack(tile + e, i);
+#pragma unroll
+        for (int bit = 1; bit < 4; bit *= 2) {
+            const bool is_high = threadIdx.x & bit;
+#pragma unroll
+            for (int low = 0; low < 4 - bit; low += 3 - bit) {
+                unsigned kept = pairs[low], other = pairs[low + bit];
+                unsigned got = __shfl_xor_sync(~0U, is_high ? kept : other, bit);
+                pairs[low] = is_high ? got : kept;
+                pairs[low + bit] = is_high ? other : got;
+            }
+        }
+        if (Layout::is_owner() & to.has(Runs::place(e)))
+            kc_store_piece<4>(to.template at<Runs>(e), pairs);
+    }
+}
+
+template <class Layout, class T>
+KC_INLINE void kc_tile_store(const kc_section<T> &to, const T (&tile)[Layout::count])
+{
+    using Columns = typename Layout::columns;
+    if constexpr (sizeof(T) == 2 && Columns::run == 2 && Columns::lanes == 4 &&
+                  Columns::lane_step == 1 && Columns::inner % 4 == 0)
+        if (to.moves_by(8))
+            return kc_store_in_runs<Layout>(to, tile);
+    kc_tile_write<Layout>(to, tile, kc_storer{});
+}
+
 // `add` adds one element atomically.
 template <class Layout, class T, class Add>
 KC_INLINE void kc_tile_add(const kc_section<T> &to, const T (&tile)[Layout::count], Add add)
 {
-    kc_tile_store<Layout>(to, tile, kc_adder<Add>{add});
+    kc_tile_write<Layout>(to, tile, kc_adder<Add>{add});
 }

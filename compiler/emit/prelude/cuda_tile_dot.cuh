@@ -102,28 +102,96 @@ KC_INLINE kc_register_operand<Layout> kc_in_registers(const T (&tile)[Layout::co
     return operand;
 }
 
-// Adds the product of a block of each operand to a block of the sum, whose rows are `Pitch` apart.
-template <kc_format A, kc_format B, int Pitch, class T>
-KC_INLINE void kc_multiply_blocks(T *sum, const unsigned (&a)[4], const unsigned (&b)[4])
+// Blocks of the right operand that a pipeline's dot reads at once. More would take too many
+// registers.
+constexpr int kc_held_blocks = 4;
+constexpr int kc_most_unrolled_steps = 8;
+
+// An operand in a pipeline's slot. In the quick pass, the blocks that a trip multiplies first are
+// read in the trip before, beside its last products. It is a guest of the dot that ends a trip.
+template <class Layout, class Axis, bool IsRight, class Operand, class Pipeline>
+struct kc_early_operand {
+    static constexpr bool is_shared = true;
+    static constexpr int steps = Operand::steps, blocks = Axis::count / (2 * Axis::run);
+    // Unless the dot's loops are all unrolled, it cannot tell its first blocks from the others.
+    static constexpr int count = Layout::layers::count > 1 || steps > kc_most_unrolled_steps ? 0
+                                 : IsRight &&blocks > kc_held_blocks ? kc_held_blocks
+                                                                     : blocks;
+    const Pipeline &pipeline;
+    unsigned start;
+    Operand operand;
+    unsigned words[count + !count][4];
+    __device__ __forceinline__ const kc_early_operand &in(unsigned slot)
+    {
+        operand.tile.start = slot + start;
+        return *this;
+    }
+    template <class, bool>
+    __device__ __forceinline__ void load(unsigned (&to)[4], int layer, int block, int step) const
+    {
+        if (pipeline.is_quick && step == 0 && block < count) {
+#pragma unroll
+            for (int matrix = 0; matrix < 4; matrix++)
+                to[matrix] = words[block][matrix];
+        } else {
+            operand.template load<Axis, IsRight>(to, layer, block, step);
+        }
+    }
+    __device__ __forceinline__ void read_next()
+    {
+        const Operand next = {{pipeline.reading + start}};
+#pragma unroll
+        for (int block = 0; block < count; block++)
+            next.template load<Axis, IsRight>(words[block], Layout::layers::at(0), block, 0);
+    }
+    __device__ __forceinline__ void start_part(int, int) const
+    {
+    }
+    __device__ __forceinline__ void after_reads()
+    {
+        if (pipeline.is_quick)
+            read_next();
+    }
+};
+
+template <class Layout, class Axis, bool IsRight, class Pipeline, class Operand>
+KC_INLINE auto kc_read_early(const Pipeline &pipeline, Operand operand)
+{
+    kc_early_operand<Layout, Axis, IsRight, Operand, Pipeline> early = {pipeline,
+                                                                        operand.tile.start};
+    if (pipeline.stages == 3)
+        early.read_next();
+    return early;
+}
+
+template <kc_format Format> KC_INLINE unsigned kc_as_multiplied(unsigned word, int half)
+{
+    return Format >= kc_format::e4m3   ? kc_widen_fp8<Format>(word, half)
+           : Format == kc_format::tf32 ? kc_round_tf32(word)
+                                       : word;
+}
+
+// Adds the products of the left operand's blocks and one of the right's to a column of blocks of
+// the sum, whose rows are `Pitch` apart. It goes down and then up again, so that each instruction
+// can reuse an operand of the last.
+template <kc_format A, kc_format B, int Pitch, int Blocks, class T>
+KC_INLINE void kc_multiply_blocks(T *sum, const unsigned (&a)[Blocks][4], const unsigned (&b)[4])
 {
     // 8-bit floats go as f16, in two halves. Both operands take k in the same changed order.
     constexpr bool is_fp8 = A >= kc_format::e4m3;
 #pragma unroll
     for (int half = 0; half < (is_fp8 ? 2 : 1); half++) {
-        unsigned left[4], right[4];
 #pragma unroll
-        for (int i = 0; i < 4; i++) {
-            left[i] = is_fp8                 ? kc_widen_fp8<A>(a[i], half)
-                      : A == kc_format::tf32 ? kc_round_tf32(a[i])
-                                             : a[i];
-            right[i] = is_fp8                 ? kc_widen_fp8<B>(b[i], half)
-                       : B == kc_format::tf32 ? kc_round_tf32(b[i])
-                                              : b[i];
-        }
+        for (int turn = 0; turn < 2 * Blocks; turn++) {
+            const int i = turn < Blocks ? turn : 2 * Blocks - 1 - turn, j = turn / Blocks * 2;
+            unsigned left[4];
 #pragma unroll
-        for (int j = 0; j < 4; j += 2)
+            for (int word = 0; word < 4; word++)
+                left[word] = kc_as_multiplied<A>(a[i][word], half);
             kc_mma<is_fp8 ? kc_format::f16 : A, is_fp8 ? kc_format::f16 : B>(
-                sum + j, sum + Pitch + j, left, right[j], right[j + 1]);
+                sum + 2 * i * Pitch + j, sum + (2 * i + 1) * Pitch + j, left,
+                kc_as_multiplied<B>(b[j], half), kc_as_multiplied<B>(b[j + 1], half));
+        }
     }
 }
 
@@ -135,10 +203,10 @@ KC_INLINE void kc_tile_dot(T (&sum)[Layout::count], const Left &left, const Righ
 {
     using Rows = typename Layout::rows;
     using Columns = typename Layout::columns;
-    constexpr int steps = Left::steps, unrolled = Left::is_shared && steps > 8 ? 4 : steps;
+    constexpr int steps = Left::steps;
+    constexpr int unrolled = Left::is_shared && steps > kc_most_unrolled_steps ? 4 : steps;
     constexpr int layers = Layout::layers::count, blocks = Columns::count / 4;
-    // Blocks of the right operand that are read at once. More would take too many registers.
-    constexpr int held = sizeof...(Guests) ? 4 : 1;
+    constexpr int held = sizeof...(Guests) ? kc_held_blocks : 1;
     if constexpr (steps == 1)
         (guests.start_part(0, 1), ...);
 #pragma unroll
@@ -158,11 +226,8 @@ KC_INLINE void kc_tile_dot(T (&sum)[Layout::count], const Left &left, const Righ
                         right.template load<Columns, true>(b[h], layer, j + h, step);
                 if (l == layers - 1 && step == steps - 1 && j == (blocks - 1) / held * held)
                     (guests.after_reads(), ...);
-#pragma unroll
-                for (int i = 0; i < Rows::count / 2; i++)
-                    kc_multiply_blocks<A, B, Columns::count>(
-                        sum + (l * Rows::count + 2 * i) * Columns::count + 4 * j, a[i],
-                        b[j % held]);
+                kc_multiply_blocks<A, B, Columns::count>(
+                    sum + l * Rows::count * Columns::count + 4 * j, a, b[j % held]);
             }
             if (l == 0 && step < steps - 1)
                 (guests.start_part(step, steps - 1), ...);

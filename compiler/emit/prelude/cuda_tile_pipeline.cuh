@@ -2,8 +2,9 @@
 // threads that compute also fill.
 //
 // Each extra instruction in such a loop takes time from the tensor cores. So the usual fetch, one
-// that is aligned and all inside its array, is prepared before the loop and woven into a dot. Any
-// other runs apart, at the start of the trip.
+// that is aligned and does not move past an end of its array, is prepared before the loop and woven
+// into a dot. Any other runs apart, at the start of the trip. Even unused, that code costs the loop
+// its registers, so one that does little but multiply first has a quick pass without it.
 
 // Two aligned pieces, which between them hold one that is not.
 struct kc_straddle {
@@ -91,28 +92,57 @@ template <int Axes> struct kc_moves {
     long at[Axes];
 };
 
+// Inlined, parts of the section would be found before the loop, and take up its registers.
+template <int Threads, class Shared, class Locate, int Axes>
+__device__ __noinline__ void kc_find_and_fetch(Shared to, Locate locate, kc_moves<Axes> starts)
+{
+    kc_fetch_apart<Threads>(to, locate(starts));
+}
+
 // What all trips' fetches of one section share. `Locate` gives the section that has given starts,
 // and `ends` has the least start on each axis at which it would stick out.
 template <int Threads, class Shared, int Axes, class Locate> struct kc_track {
     using T = typename Shared::Element;
-    static constexpr int pieces = Shared::bytes / 16, in_row = Shared::columns * sizeof(T) / 16;
-    static constexpr int turns = (pieces + Threads - 1) / Threads, turn_rows = Threads / in_row;
-    // A thread's pieces are then in one column, and are swizzled alike.
-    static constexpr bool is_regular = Threads % (8 * in_row) == 0 && Shared::layers == 1;
+    static constexpr int length = 16 / sizeof(T), pieces = Shared::bytes / 16;
+    static constexpr int turns = (pieces + Threads - 1) / Threads;
+    // Neighbouring threads take a panel's row where that keeps them all busy, or else the tile's.
+    // A thread's pieces in one row then have constant distances.
+    static constexpr int in_row = Shared::columns / length, in_panel = Shared::width / 16;
+    static constexpr int across =
+        in_panel && Shared::rows * in_panel % Threads == 0 ? in_panel : in_row;
+    static constexpr int panels = in_row / across, turn_rows = Threads / across;
+    // All of a thread's pieces are then swizzled alike.
+    static constexpr bool is_regular = Threads % (8 * across) == 0 && Shared::layers == 1;
     Shared tile;
     Locate locate;
     kc_section<const T> origin;
     unsigned long source;
     unsigned target, turn_bytes, strides[Axes], limits[Axes];
+    unsigned inside[(turns + 31) / 32] = {}; // a bit for each piece that is in the array
 
+    KC_INLINE kc_place move(int turn)
+    {
+        return {0, turn / panels * turn_rows, turn % panels * across * length};
+    }
+    KC_INLINE kc_place place(int turn)
+    {
+        const kc_place first = {0, int(threadIdx.x / across), int(threadIdx.x % across * length)};
+        return is_regular ? first + move(turn) : kc_fetched_place<Threads, Shared>(turn * Threads);
+    }
     __device__ __forceinline__ kc_track(Shared tile, Locate locate, kc_moves<Axes> ends,
                                         bool weaves)
         : tile(tile), locate(locate), origin(locate({}))
     {
-        source = kc_opaque(kc_fetched_address<Threads, Shared>(origin, 0));
-        target = kc_opaque(tile.address(kc_fetched_place<Threads, Shared>(0)));
+        source = kc_opaque(origin.address(place(0)));
+        target = kc_pinned(tile.address(place(0)));
+#pragma unroll
+        for (int turn = 0; turn < turns; turn++)
+            inside[turn / 32] |= (unsigned)origin.has(place(turn)) << turn % 32;
+#pragma unroll
+        for (unsigned &bits : inside)
+            bits = kc_pinned(bits);
         unsigned long turn = origin.rows.stride * (turn_rows * sizeof(T));
-        weaves &= origin.is_whole & origin.moves_by(16 / sizeof(T)) & (turn >> 32 == 0);
+        weaves &= origin.moves_by(length) & (turn >> 32 == 0);
         turn_bytes = kc_opaque((unsigned)turn);
 #pragma unroll
         for (int axis = 0; axis < Axes; axis++) {
@@ -120,26 +150,24 @@ template <int Threads, class Shared, int Axes, class Locate> struct kc_track {
             one.at[axis] = 1;
             unsigned long stride = locate(one).address({}) - origin.address({});
             bool is_near = weaves & (stride >> 32 == 0);
-            strides[axis] = kc_opaque((unsigned)stride);
+            strides[axis] = stride;
             limits[axis] = kc_opaque(is_near ? (unsigned)min(ends.at[axis], 1L << 31) : 0U);
         }
     }
     // Starts a thread's piece `turn`, of the section in which its first one is at `first`.
     __device__ __forceinline__ void copy(bool is_wanted, unsigned slot, unsigned long first,
-                                         unsigned turn) const
+                                         int turn) const
     {
-        kc_place place = kc_fetched_place<Threads, Shared>(turn * Threads);
-        bool is_mine = (turn + 1) * Threads <= pieces || turn * Threads + threadIdx.x < pieces;
-        bool is_there = origin.layers.covers(place.layer, Shared::layers) &
-                        origin.rows.covers(place.row, Shared::rows) &
-                        origin.columns.covers(place.column, Shared::columns);
-        unsigned to = is_regular ? target + Shared{}.offset({0, (int)turn * turn_rows, 0})
-                                 : tile.address(place);
-        unsigned long from =
-            is_regular
-                ? first + (unsigned long)turn * turn_bytes
-                : first - source + kc_fetched_address<Threads, Shared>(origin, turn * Threads);
-        kc_copy_async_if(is_wanted & is_mine, slot + to, (const void *)from, is_there);
+        is_wanted &= (turn + 1) * Threads <= pieces || turn * Threads + threadIdx.x < pieces;
+        const bool is_there = kc_opaque(inside[turn / 32]) & 1U << turn % 32;
+        if constexpr (is_regular) {
+            unsigned long row = kc_opaque(first + (unsigned long)(turn / panels) * turn_bytes);
+            kc_copy_async_if(is_wanted, kc_opaque(slot + target) + Shared{}.offset(move(turn)),
+                             (const T *)row + move(turn).column, is_there);
+        } else {
+            kc_copy_async_if(is_wanted, slot + tile.address(place(turn)),
+                             (const T *)(first - source + origin.address(place(turn))), is_there);
+        }
     }
 };
 
@@ -163,8 +191,8 @@ template <int Threads, class Track, int Axes> struct kc_fetch {
     }
     __device__ __forceinline__ void run_apart() const
     {
-        kc_fetch_apart<Threads>(decltype(track.tile){slot + track.tile.start},
-                                track.locate(starts));
+        kc_find_and_fetch<Threads>(decltype(track.tile){slot + track.tile.start}, track.locate,
+                                   starts);
     }
 };
 
@@ -177,9 +205,14 @@ template <class... Fetches> KC_INLINE void kc_start_fetches(const Fetches &...fe
 // woven fetch would start too late.
 template <int Threads, int Start, int SlotBytes> struct kc_pipeline {
     unsigned stages, filling = Start, reading = Start;
+    bool is_quick = false;
+    __device__ __forceinline__ unsigned slots() const
+    {
+        return is_quick ? 3 : stages;
+    }
     __device__ __forceinline__ unsigned after(unsigned slot) const
     {
-        return slot == Start + (stages - 1) * SlotBytes ? Start : slot + SlotBytes;
+        return slot == Start + (slots() - 1) * SlotBytes ? Start : slot + SlotBytes;
     }
     __device__ __forceinline__ unsigned slot_to_fill() const
     {
@@ -194,14 +227,23 @@ template <int Threads, int Start, int SlotBytes> struct kc_pipeline {
     __device__ __forceinline__ kc_fetch<Threads, Track, Axes> plan(const Track &track,
                                                                    kc_moves<Axes> starts) const
     {
-        unsigned long first = track.source;
+        unsigned long distance = 0;
         bool is_usual = true;
 #pragma unroll
         for (int axis = 0; axis < Axes; axis++) {
             is_usual &= (unsigned long)starts.at[axis] < track.limits[axis];
-            first += (unsigned long)(unsigned)starts.at[axis] * track.strides[axis];
+            distance += (unsigned long)(unsigned)starts.at[axis] * track.strides[axis];
         }
-        return {track, starts, filling, first, is_usual && (unsigned)first % 16 == 0};
+        return {track, starts, filling, track.source + distance,
+                is_usual && (unsigned)distance % 16 == 0};
+    }
+    // Whether the trip can run in this pass. The first is the quick one.
+    template <class... Fetches>
+    __device__ __forceinline__ bool suits_pass(int pass, bool are_wanted, Fetches &...fetches)
+    {
+        is_quick = pass == 0;
+        ((fetches.is_woven &= is_quick), ...);
+        return !is_quick || (stages == 3 && (fetches.is_woven & ...) | !are_wanted);
     }
     // All fetches are woven, even for a trip that never comes, or none is. With one slot, they are
     // for this trip.
@@ -210,7 +252,7 @@ template <int Threads, int Start, int SlotBytes> struct kc_pipeline {
     {
         const bool are_woven = (fetches.is_woven & ...);
         ((fetches.is_woven = are_woven), ...);
-        if (__builtin_expect(are_woven, true) || !are_wanted)
+        if (is_quick || __builtin_expect(are_woven, true) || !are_wanted)
             return;
         (fetches.run_apart(), ...);
         if (stages == 1) {
@@ -235,7 +277,7 @@ template <int Threads, int Start, int SlotBytes> struct kc_pipeline {
     {
         kc_await_copies<1>();
         kc_tile_sync<Threads>();
-        if (stages < 3)
+        if (slots() < 3)
             close();
     }
     __device__ __forceinline__ void start_part(int, int) const

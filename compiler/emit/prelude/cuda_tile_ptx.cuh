@@ -11,7 +11,8 @@ template <int Threads> KC_INLINE void kc_tile_sync()
         asm volatile("bar.sync 0, %0;" ::"n"(Threads) : "memory");
 }
 
-// Keeps the value in registers, where the compiler would work it out again in each trip of a loop.
+// Hides how the value was made. The compiler would otherwise work it out again in each trip of a
+// loop, or mix in the constants that an instruction can add for nothing.
 template <class T> KC_INLINE T kc_opaque(T value)
 {
     if constexpr (sizeof(T) == 8)
@@ -19,6 +20,12 @@ template <class T> KC_INLINE T kc_opaque(T value)
     else
         asm volatile("" : "+r"(value));
     return value;
+}
+
+// The same for ptxas too, which sees through an empty asm. All lanes must call it.
+KC_INLINE unsigned kc_pinned(unsigned value)
+{
+    return __shfl_sync(~0U, value, threadIdx.x);
 }
 
 // Numbers
@@ -347,6 +354,18 @@ KC_INLINE unsigned kc_cluster_blocks()
 struct alignas(64) kc_tensor_map {
     char bytes[128];
 };
+
+// Waits until the kernel before has ended, and its stores can be seen.
+KC_INLINE void kc_await_last_kernel()
+{
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
+// Once every block has said so, a kernel that starts early may take the room that they leave.
+KC_INLINE void kc_admit_next_kernel()
+{
+    asm volatile("griddepcontrol.launch_dependents;");
+}
 
 KC_INLINE void kc_prefetch_map(const kc_tensor_map &map)
 {

@@ -40,7 +40,9 @@ template <class T, int Layers, int Rows, int Columns, int Width> struct kc_share
             return address(place + move);
         } else {
             unsigned by = kc_shared_tile{}.offset(move);
-            return (address(place) ^ by % Width) + by / Width * Width;
+            unsigned own = kc_shared_tile{}.address(place) ^ by % Width;
+            asm("" : "+r"(own));
+            return own + start + by / Width * Width;
         }
     }
     template <int Length> __device__ __forceinline__ void get(T *to, kc_place place) const

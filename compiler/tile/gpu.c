@@ -277,7 +277,7 @@ static bool can_start_early(const Lowering *lowering)
 
 // Returns NULL if the kernel does not suit it.
 static TileSchedule *make_schedule(Arena *arena, const IrKernel *kernel, TileGpuKernel *result,
-                                   bool is_hopper, FeedReach reach)
+                                   bool is_hopper, Tuning tuning)
 {
     TileSchedule *schedule = NEW(arena, TileSchedule);
     Lowering *lowering = NEW(arena, Lowering);
@@ -285,9 +285,8 @@ static TileSchedule *make_schedule(Arena *arena, const IrKernel *kernel, TileGpu
                            .kernel = kernel,
                            .result = result,
                            .schedule = schedule,
-                           .tuning = read_tuning(),
-                           .is_hopper = is_hopper,
-                           .reach = reach};
+                           .tuning = tuning,
+                           .is_hopper = is_hopper};
     Survey survey = {.lowering = lowering, .narrowest = PIECE_BYTES};
     ir_visit_stmts(&kernel->tiles->body->block.body, survey_stmt, &survey);
     const TileType *largest = survey.largest ? &survey.largest->type : NULL;
@@ -336,9 +335,16 @@ static int useful_stages(const TileSchedule *schedule)
 static TileSchedule *best_for_hopper(Arena *arena, const IrKernel *kernel, TileGpuKernel *result)
 {
     TileSchedule *best = NULL;
-    FeedReach furthest = read_tuning().feeds;
-    for (FeedReach reach = FEED_OPERANDS; reach <= furthest; reach++) {
-        TileSchedule *schedule = make_schedule(arena, kernel, result, true, reach);
+    Tuning tuning = read_tuning();
+    const FeedReach furthest = tuning.feeds;
+    for (tuning.feeds = FEED_OPERANDS; tuning.feeds <= furthest; tuning.feeds++) {
+        TileSchedule *schedule = make_schedule(arena, kernel, result, true, tuning);
+        // Warpgroups that take turns wait for their own work, not for loads. Sharing those would
+        // make them wait for the other block too.
+        if (schedule && schedule->has_turns && schedule->cluster_axis >= 0) {
+            tuning.cluster = 1;
+            schedule = make_schedule(arena, kernel, result, true, tuning);
+        }
         if (schedule && (!best || useful_stages(schedule) >= useful_stages(best)))
             best = schedule;
     }
@@ -348,7 +354,7 @@ static TileSchedule *best_for_hopper(Arena *arena, const IrKernel *kernel, TileG
 TileGpuKernel *tile_lower_for_gpu(Context *context, const IrKernel *kernel)
 {
     TileGpuKernel *result = NEW(context->arena, TileGpuKernel);
-    result->portable = make_schedule(context->arena, kernel, result, false, FEED_OPERANDS);
+    result->portable = make_schedule(context->arena, kernel, result, false, read_tuning());
     if (result->portable)
         result->hopper = best_for_hopper(context->arena, kernel, result);
     return result;
@@ -378,7 +384,7 @@ void tile_check_sizes(Context *context, const IrUnit *unit)
         const IrKernel *kernel = *item;
         TileGpuKernel result = {0};
         if (kernel->tiles && !kernel->instance &&
-            !make_schedule(context->arena, kernel, &result, false, FEED_OPERANDS))
+            !make_schedule(context->arena, kernel, &result, false, read_tuning()))
             error_at(context, result.refusal_location, "%s", result.refusal);
     }
 }

@@ -52,7 +52,8 @@ typedef VEC(TileQueue *) QueueList;
 
 // Choices that only measurement can make. KERNELC_TILE_TUNING overrides them.
 typedef struct Tuning {
-    int stages, group, cluster, warps, send, overlap, turns, early, feeds;
+    int stages, group, cluster, warps, send, overlap, turns, early;
+    FeedReach feeds;
 } Tuning;
 
 typedef struct Lowering {
@@ -62,7 +63,6 @@ typedef struct Lowering {
     TileSchedule *schedule;
     Tuning tuning;
     bool is_hopper;
-    FeedReach reach;
     VEC(IrStmt *) tile_stmts; // in the order of the text
     VEC(const TileExpr *) dots;
 

@@ -101,7 +101,8 @@ static bool suits_boxes(const Feed *feed)
 static bool is_in_reach(const Lowering *lowering, const IrStmt *stmt, const Feed *feed)
 {
     bool is_cheap = feed->load->section->rank == 1 || is_in_loop(lowering, stmt);
-    return !feed->is_for_threads || lowering->reach >= (is_cheap ? FEED_LOOPS_AND_ROWS : FEED_ALL);
+    return !feed->is_for_threads ||
+           lowering->tuning.feeds >= (is_cheap ? FEED_LOOPS_AND_ROWS : FEED_ALL);
 }
 
 static bool are_twins(const Feed *first, const Feed *second)
@@ -153,7 +154,7 @@ static void add_candidates(Lowering *lowering, const IrStmt *stmt, CandidateList
                 candidate.twin = candidates->items[i].feed.load;
         const char *obstacle = find_obstacle(lowering, &candidate);
         // Each reach meets the same ones.
-        if (obstacle && !feed->is_for_threads && lowering->reach == FEED_OPERANDS)
+        if (obstacle && !feed->is_for_threads && lowering->tuning.feeds == FEED_OPERANDS)
             VEC_PUSH(lowering->arena, lowering->result->why_loaded_late,
                      (TileObstacle){feed->load->location, obstacle});
         if (!obstacle && is_in_reach(lowering, stmt, feed))

@@ -202,8 +202,8 @@ class Tester:
         counts = re.findall(r"properties for \w+_hopper\n.*\n.*Used (\d+) registers", log)
         self.report("warpgroups start with 168 registers", "" if set(counts) == {"168"} else log)
         used = re.findall(r"properties for (\w+)\n.* (\d+) bytes stack.* (\d+) bytes spill st", log)
-        self.report("six kernels for Hopper",
-                    "" if sum(name.endswith("_hopper") for name, _, _ in used) == 6 else log)
+        self.report("eight kernels for Hopper",
+                    "" if sum(name.endswith("_hopper") for name, _, _ in used) == 8 else log)
         for name, stack, spills in used:
             # Only the portable schedule's misaligned sums go by way of the stack.
             has_sums = name.startswith(("gemm", "attention")) and not name.endswith("_hopper")

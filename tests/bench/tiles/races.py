@@ -154,11 +154,12 @@ class Races:
         q, k, v = (tensor.view(batch, heads, length, 128) for tensor in tensors[:3])
         peers = [("FlashAttention-2", SDPBackend.FLASH_ATTENTION, 0)]
         peers += [("cuDNN", SDPBackend.CUDNN_ATTENTION, 0.85)] * (self.device == "cuda")
-        for is_causal, kind in enumerate(["plain", "causal"]):
+        for variant, kind in enumerate(["plain", "causal", "plain by expf", "causal by expf"]):
+            is_causal = variant % 2
             work = 4e-12 * batch * heads * length**2 * 128 / (1 + is_causal)
-            for peer_name, backend, target in peers:
+            for peer_name, backend, target in peers if variant < 2 else peers[-1:]:
                 with sdpa_kernel(backend):
-                    self.race(f"Attention, {kind}", is_causal, tensors, work, "TFLOP/s", peer_name,
+                    self.race(f"Attention, {kind}", variant, tensors, work, "TFLOP/s", peer_name,
                               lambda: functional.scaled_dot_product_attention(
                                   q, k, v, is_causal=bool(is_causal)), target)
 

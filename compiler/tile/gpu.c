@@ -263,6 +263,7 @@ static void note_access(IrStmt *stmt, void *is_found)
 
 // NVIDIA's compilers take a constant array to be so for all of the kernel's life, and may move its
 // loads ahead of the wait for the kernel before. So threads must leave all reading to the engine.
+// To be safe, no scalar statement may touch memory at all.
 static bool can_start_early(const Lowering *lowering)
 {
     bool has_access = false;
@@ -340,10 +341,11 @@ static TileSchedule *best_for_hopper(Arena *arena, const IrKernel *kernel, TileG
     for (tuning.feeds = FEED_OPERANDS; tuning.feeds <= furthest; tuning.feeds++) {
         TileSchedule *schedule = make_schedule(arena, kernel, result, true, tuning);
         // Warpgroups that take turns wait for their own work, not for loads. Sharing those would
-        // make them wait for the other block too.
+        // make them wait for the other block too. `result` has this try's obstacles already.
         if (schedule && schedule->has_turns && schedule->cluster_axis >= 0) {
-            tuning.cluster = 1;
-            schedule = make_schedule(arena, kernel, result, true, tuning);
+            Tuning alone = tuning;
+            alone.cluster = 1;
+            schedule = make_schedule(arena, kernel, NEW(arena, TileGpuKernel), true, alone);
         }
         if (schedule && (!best || useful_stages(schedule) >= useful_stages(best)))
             best = schedule;

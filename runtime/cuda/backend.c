@@ -171,7 +171,7 @@ static kc_status launch_step(const Queue *queue, const struct kc_step *step, voi
 {
     for (int axis = 0; axis < 3; axis++)
         info->grid[axis] = (unsigned)step->grid[axis];
-    if (kc_runs_together(step))
+    if (kc_needs_attributes(step))
         return kc_bind(queue->device) == KC_OK
                    ? kc_launch_together(queue, step, function, info, slots)
                    : KC_ERROR_DEVICE;

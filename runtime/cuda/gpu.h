@@ -201,12 +201,12 @@ kc_status kc_load_kernel(const Device *device, const Launch *launch);
 
 // ---- together.c ----
 
-static inline bool kc_runs_together(const struct kc_step *step)
+static inline bool kc_needs_attributes(const struct kc_step *step)
 {
     return step->cluster[0] || step->is_cooperative || step->starts_early;
 }
 
-// Launches a step that has clusters or is cooperative. The device's context must be current.
+// Launches such a step. The device's context must be current.
 kc_status kc_launch_together(const Queue *queue, const struct kc_step *step, void *function,
                              struct kc_launch_info *info, void **slots);
 

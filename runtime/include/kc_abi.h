@@ -7,7 +7,7 @@
 
 // Changes with this file or with kc_abi_view. The runtime refuses objects that carry another
 // number.
-#define KC_ABI_VERSION 5
+#define KC_ABI_VERSION 6
 
 enum {
     KC_ABI_MAX_STEPS = 2,
@@ -75,7 +75,7 @@ struct kc_target {
 // Runs tasks `first` to `last` - 1 of a step. `workspace` is the calling worker's own.
 typedef void kc_cpu_function(const void *arguments, long first, long last, void *workspace);
 
-// One pass over the device. A step starts when the one before it has ended.
+// One pass over the device. A step reaches memory only when the one before it has ended.
 struct kc_step {
     // On a GPU:
     int entry;    // indexes the kernel's `entries`

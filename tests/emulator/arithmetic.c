@@ -29,6 +29,7 @@ typedef enum {
     BFE,
     BFI,
     PRMT,
+    DP4A,
     POPC,
     CLZ,
     BREV,
@@ -259,6 +260,12 @@ static uint64_t compute_bits(const Instruction *instruction, const uint64_t in[4
         return (in[1] & ~result) | (a << length % 64 & result);
     case PRMT:
         return permute_bytes(pair, in[2]);
+    case DP4A:
+        for (int shift = 0; shift < 32; shift += 8)
+            result +=
+                extended(type == T_s32 ? T_s8 : T_u8, low_bits(a >> shift, 8)) *
+                extended(instruction->types[1] == T_s32 ? T_s8 : T_u8, low_bits(in[1] >> shift, 8));
+        return result + in[2];
     case POPC:
         return (uint64_t)__builtin_popcountl(a);
     case CLZ:
@@ -474,6 +481,7 @@ const Model arithmetic_models[] = {
     OPERATION("bfe", BFE),
     OPERATION("bfi", BFI),
     OPERATION("prmt", PRMT),
+    OPERATION("dp4a", DP4A),
     OPERATION("popc", POPC),
     OPERATION("clz", CLZ),
     OPERATION("brev", BREV),

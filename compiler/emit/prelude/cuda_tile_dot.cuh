@@ -114,9 +114,9 @@ struct kc_early_operand {
     static constexpr bool is_shared = true;
     static constexpr int steps = Operand::steps, blocks = Axis::count / (2 * Axis::run);
     // Unless the dot's loops are all unrolled, it cannot tell its first blocks from the others.
-    static constexpr int count = Layout::layers::count > 1 || steps > kc_most_unrolled_steps ? 0
-                                 : IsRight &&blocks > kc_held_blocks ? kc_held_blocks
-                                                                     : blocks;
+    static constexpr bool can_tell = Layout::layers::count == 1 && steps <= kc_most_unrolled_steps;
+    static constexpr int most = IsRight ? kc_held_blocks : blocks;
+    static constexpr int count = can_tell * (blocks < most ? blocks : most);
     const Pipeline &pipeline;
     unsigned start;
     Operand operand;

@@ -16,7 +16,8 @@ import torch
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-ROUNDS, BATCH_SECONDS = 7, 0.02
+# A race must outlast the dip in the clock with which the GPU meets its limit on power.
+ROUNDS, BATCH_SECONDS = 31, 0.02
 GRAPH_CALLS = 20  # A call that is shorter than this next time goes by graph, on both sides.
 GRAPH_SECONDS = 60e-6
 # After these the process ends. A peer's first call loads a library, or compiles.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 SECTION = "Whole algorithms"
-TITLE = "Speed relative to the same source as unchecked CUDA, on an H200 (longer is faster)"
+TITLE = "Speed relative to the same source as unchecked CUDA, on an H100 (longer is faster)"
 
 # In pixels. A bar starts at zero, and is FULL long where the two speeds are equal.
 COLUMN, LABEL, FULL, TOP, ROW = 410, 140, 195, 58, 22

@@ -18,7 +18,7 @@ enum {
     MOST_WGMMA_ELEMENTS = 192, // of a sum, in a thread that has 232 registers
 };
 
-const TileStep *tile_step(const TileSchedule *schedule, const IrStmt *stmt)
+TileStep *tile_step(const TileSchedule *schedule, const IrStmt *stmt)
 {
     return stmt->kind == IR_BLOCK ? map_get_pointer(&schedule->steps, stmt) : NULL;
 }

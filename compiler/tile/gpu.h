@@ -204,7 +204,7 @@ void tile_check_sizes(Context *context, const IrUnit *unit);
 void tile_report(Context *context, const IrUnit *unit, Buffer *out);
 
 // The step that a statement stands for, or NULL.
-const TileStep *tile_step(const TileSchedule *schedule, const IrStmt *stmt);
+TileStep *tile_step(const TileSchedule *schedule, const IrStmt *stmt);
 
 // How many coordinates of the axis, and how many elements, a thread has.
 int tile_spread_count(const TileSpread *spread);

@@ -172,7 +172,7 @@ static void wait_for_all(Lowering *lowering, const TileValue *last)
 static void extend_last_wait(const Lowering *lowering)
 {
     for (int i = lowering->out->count - 1; i >= 0; i--) {
-        TileStep *step = map_get_pointer(&lowering->schedule->steps, lowering->out->items[i]);
+        TileStep *step = tile_step(lowering->schedule, lowering->out->items[i]);
         if (step && step->kind == STEP_WAIT)
             step->count = 0;
         if (step && step->kind == STEP_DOT)

@@ -233,14 +233,9 @@ static bool is_mma(const TileStep *step)
     return step && step->kind == STEP_DOT && step->product.method == TILE_BY_MMA;
 }
 
-static TileStep *step_of(const Lowering *lowering, const IrStmt *stmt)
-{
-    return map_get_pointer(&lowering->schedule->steps, stmt);
-}
-
 static bool keeps_to_registers(const Lowering *lowering, const IrStmt *stmt)
 {
-    const TileStep *step = step_of(lowering, stmt);
+    const TileStep *step = tile_step(lowering->schedule, stmt);
     return step ? step->kind == STEP_DECLARE || step->kind == STEP_MAP || step->kind == STEP_COPY
                 : stmt->kind == IR_ASSIGN;
 }
@@ -250,8 +245,9 @@ static TileStep *find_last_reader(const Lowering *lowering)
 {
     for (int i = lowering->out->count - 1; i >= 0; i--) {
         const IrStmt *stmt = lowering->out->items[i];
-        if (is_mma(step_of(lowering, stmt)))
-            return step_of(lowering, stmt);
+        TileStep *step = tile_step(lowering->schedule, stmt);
+        if (is_mma(step))
+            return step;
         if (!keeps_to_registers(lowering, stmt))
             break;
     }
@@ -267,7 +263,7 @@ static bool suits_quick_pass(const Lowering *lowering, const Pipeline *pipeline)
             return false;
     for (int i = lowering->out->count - 1;; i--) {
         const IrStmt *stmt = lowering->out->items[i];
-        const TileStep *step = step_of(lowering, stmt);
+        const TileStep *step = tile_step(lowering->schedule, stmt);
         if (step && step->kind == STEP_ACQUIRE)
             return lowering->tuning.stages > 2;
         if (!is_mma(step) && !keeps_to_registers(lowering, stmt))
@@ -281,8 +277,8 @@ void end_trip(Lowering *lowering, Pipeline *pipeline)
 {
     TileStep *first = NULL, *last = find_last_reader(lowering);
     VEC_EACH (stmt, *lowering->out)
-        if (!first && is_mma(step_of(lowering, *stmt)))
-            first = step_of(lowering, *stmt);
+        if (!first && is_mma(tile_step(lowering->schedule, *stmt)))
+            first = tile_step(lowering->schedule, *stmt);
     if (first) {
         first->fetches = pipeline->start->fetches;
         pipeline->start->fetches = (TileValueList){0};

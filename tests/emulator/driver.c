@@ -156,8 +156,7 @@ static int launch_checked(const Launch *launch)
         launch->block[0] * launch->block[1] * launch->block[2] > function->most_threads)
         return INVALID_VALUE;
     if (getenv("EMULATOR_LOG"))
-        fprintf(stderr, "launch %s%s%s\n", function->name,
-                launch->cluster > 1 ? " in clusters" : "", launch->starts_early ? " early" : "");
+        fprintf(stderr, "launch %s%s\n", function->name, launch->cluster > 1 ? " in clusters" : "");
     run_launch(launch);
     return 0;
 }

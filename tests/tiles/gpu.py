@@ -210,12 +210,12 @@ class Tester:
             self.report(f"{name} stays in registers",
                         "" if spills == "0" and (stack == "0" or has_sums) else
                         f"{stack} bytes of stack, {spills} of spills")
+        entries = dict(entry.split("(", 1) for entry in ptx.split(".entry ")[1:])
         for name in ("softmax", "rmsnorm"):
-            code = ptx.partition(f".entry {name}_kernel")[2].partition(".entry")[0]
+            code = entries[f"{name}_kernel"]
             is_wide = all(re.search(rf"{access}\.global(\.nc)?\.v4\.[bu]32", code)
                           for access in ("ld", "st"))
             self.report(f"{name} moves 16 bytes at a time", "" if is_wide else "it does not")
-        entries = dict(entry.split("(", 1) for entry in ptx.split(".entry ")[1:])
         self.report("the portable GEMM stores 16 bytes at a time",
                     "" if "st.global.v4" in entries["gemm_kernel"] else "it does not")
         early = {name for name, code in entries.items() if "griddepcontrol.wait" in code}

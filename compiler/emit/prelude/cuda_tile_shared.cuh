@@ -41,6 +41,7 @@ template <class T, int Layers, int Rows, int Columns, int Width> struct kc_share
         } else {
             unsigned by = kc_shared_tile{}.offset(move);
             unsigned own = kc_shared_tile{}.address(place) ^ by % Width;
+            // As kc_opaque(), but not volatile, so that it can move out of a loop.
             asm("" : "+r"(own));
             return own + start + by / Width * Width;
         }
